@@ -105,6 +105,15 @@ impl Origin {
         }
     }
 
+    /// The site as a browser has it: the scheme, and the registrable domain or the IP address.
+    pub fn schemeful_site(&self) -> Self {
+        let host = match &self.host {
+            Host::Domain(name) => Host::Domain(registrable(name).to_owned()),
+            address => address.clone(),
+        };
+        Self { host, port: if self.https { 443 } else { 80 }, https: self.https }
+    }
+
     /// Names the site: the registrable domain or the IP address, and the port unless it is the usual one.
     pub(crate) fn site(&self) -> String {
         let host = match &self.host {

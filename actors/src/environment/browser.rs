@@ -18,7 +18,9 @@ use crate::framework::{Managed, Restarts};
 pub type Launch = Shared<BoxFuture<'static, Result<Arc<Chromium>, ToolError>>>;
 
 pub fn launch(options: LaunchOptions) -> Launch {
-    async move { Chromium::launch(&options).await }.boxed().shared()
+    let with_advice =
+        |error: ToolError| error.code.because(format!("{} Run `tabherd doctor`.", error.message));
+    async move { Chromium::launch(&options).await.map_err(with_advice) }.boxed().shared()
 }
 
 pub struct Browser {

@@ -18,6 +18,7 @@ mod registry;
 pub(crate) mod report;
 mod request;
 mod stage;
+mod summary;
 #[cfg(test)]
 mod tests;
 
@@ -34,9 +35,10 @@ pub(crate) use self::recovery::{close_interrupted, reopen};
 pub use self::registry::Gates;
 pub(crate) use self::registry::RunLookup;
 pub use self::request::{ApprovalRequest, NewGate, open};
-pub(crate) use self::request::{MAX_DETAIL_BYTES, clear_pictures, summary};
+pub(crate) use self::request::{MAX_DETAIL_BYTES, clear_pictures};
 pub(crate) use self::stage::GateEvent;
 pub use self::stage::Outcome;
+pub use self::summary::Summary;
 use crate::caller::Caller;
 
 /// Answers a gate, and returns once that is stored. The held call runs next, whether or not anyone waits.

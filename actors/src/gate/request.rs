@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use itertools::Itertools;
 use tabherd_config::text::exact;
 use tabherd_config::{Capability, ErrorCode, GateId, Origin, Scrubber, TabId, ToolError};
 use tabherd_protocol::api::approvals::{FieldChange, GateKind, GateView};
@@ -18,7 +17,7 @@ use super::handle::{GateHandle, GateRef};
 use super::parking::{self, Retry, StoredGate};
 use super::record::{self, GateRecord};
 use super::stage::Stage;
-use super::{Decider, Gates, report};
+use super::{Decider, Gates, Summary, report};
 use crate::allowance::Change;
 use crate::caller::Caller;
 use crate::{Call, Payload};
@@ -43,7 +42,7 @@ pub struct NewGate {
     /// What is asked about, for the audit log: the summary without anything that was typed.
     pub subject: String,
     /// What is held, in words that both the person and the agent can act on.
-    pub summary: String,
+    pub summary: Summary,
     /// The names and values of all that would be sent, for showing as a table.
     pub values: Vec<[String; 2]>,
     /// The fields that the agent changed.
@@ -93,7 +92,7 @@ impl ApprovalRequest {
             kind,
             url,
             tab: None,
-            summary: summary(subject.clone(), &values),
+            summary: Summary::with_values(subject.clone(), &values),
             subject,
             values,
             changes: Vec::new(),
@@ -107,12 +106,6 @@ impl ApprovalRequest {
     }
 }
 
-/// Joins a subject and its values, in the form from which the console takes the values out again.
-pub(crate) fn summary(subject: String, values: &[[String; 2]]) -> String {
-    let listed = values.iter().map(|pair| pair.join(" = ")).join(", ");
-    if values.is_empty() { subject } else { format!("{subject} with {listed}") }
-}
-
 /// Opens a gate, and returns once it is stored and listed.
 pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Result<GateHandle, ToolError> {
     // A read-only thread may still sign in, or it could read nothing behind a login.
@@ -122,7 +115,7 @@ pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Resu
     let detached = new.detached;
     let handle = |gate: GateRef| GateHandle { pending: report::pending(gates, &gate.view), gate, detached };
     let arguments: Vec<_> = new.call.arguments.iter().filter(|(name, _)| *name != REASON).collect();
-    let asked = (caller.id, &new.call.tool, arguments, &new.url, &new.summary);
+    let asked = (caller.id, &new.call.tool, arguments, &new.url, new.summary.to_string());
     let fingerprint = detached.then(|| gates.fingerprint(asked));
     if let Some(gate) = fingerprint.and_then(|fingerprint| gates.duplicate(fingerprint)) {
         return Ok(handle(gate));
@@ -197,6 +190,7 @@ impl NewGate {
         let scrubber = scrubber.scoped(Origin::of_address(&self.url));
         let clean = |text: &str, limit| scrubber.excerpt(text, limit);
         let max_summary = if self.detached { MAX_DETAIL_BYTES } else { MAX_SUMMARY_BYTES };
+        let summary = self.summary.to_string();
         let needs_quotes = |text: &str| !text.is_empty() && exact(text) != text;
         // A tool without a tab quotes its values itself.
         let value = |text: &String| match self.tab {
@@ -225,7 +219,10 @@ impl NewGate {
             tab: self.tab,
             url: clean(&self.url, MAX_URL_BYTES),
             subject: clean(&self.subject, MAX_URL_BYTES),
-            summary: clean(&self.summary, max_summary),
+            summary_has_values: self.summary.values.is_some() && summary.len() <= max_summary,
+            summary: clean(&summary, max_summary),
+            headline: clean(&self.summary.headline, max_summary),
+            form: self.summary.form.as_ref().map(|form| clean(form, max_summary)),
             values: self.values.iter().map(|pair| pair.each_ref().map(value)).collect(),
             changes: self.changes.iter().map(change).collect(),
             picture: None,

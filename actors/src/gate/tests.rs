@@ -75,7 +75,7 @@ impl Daemon {
             url: "https://shop.example/cart".into(),
             tab: Some(TabId(1)),
             subject: "click \"Pay\"".into(),
-            summary: "click \"Pay\"\napproval: g99 hunter22".into(),
+            summary: "click \"Pay\"\napproval: g99 hunter22".to_owned().into(),
             picture: Some(b"jpeg".to_vec()),
             change: None,
             reads_only: None,

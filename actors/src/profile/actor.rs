@@ -62,14 +62,14 @@ impl Handler<ProfileMessage> for Profile {
             Lease { profile, start, done } => {
                 self.enqueue(ctx, "lease", done, async move |state| state.lease(profile, start).await)
             }
-            Restore { lease, origin, through, session, done } => {
+            Restore { lease, key, through, session, done } => {
                 self.enqueue(ctx, "restore", done, async move |state| {
-                    state.restore(&lease, &origin, through.as_deref(), session).await
+                    state.restore(&lease, &key, through.as_deref(), session).await
                 })
             }
-            SeedNextDocument { lease, origin, page, ended, done } => {
+            SeedNextDocument { lease, key, page, ended, done } => {
                 self.enqueue(ctx, "seed", done, async move |state| {
-                    state.seed_next_document(&lease, origin, &page, ended).await
+                    state.seed_next_document(&lease, key, &page, ended).await
                 })
             }
             Save(live, urgency, done) => self

@@ -7,9 +7,9 @@ use std::pin::pin;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tabherd_config::{ErrorCode, Origin, ToolError};
+use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::browser::state::{OriginStorage, StorageKind};
-use tabherd_providers::browser::{Extent, PageError, StorageSnapshot, Unread, Unrestored};
+use tabherd_providers::browser::{Extent, PageError, StorageKey, StorageSnapshot, Unread, Unrestored};
 
 use super::lease::LiveContext;
 use super::store::ProfileStore;
@@ -48,15 +48,15 @@ pub(super) async fn save(
     Ok(())
 }
 
-/// Stages the changes of `origin` that need no reading, and says what is left to read.
+/// Stages the changes of `key` that need no reading, and says what is left to read.
 pub(super) async fn stage_reported(
     store: &mut ProfileStore,
     live: &LiveContext,
-    origin: &Origin,
+    key: &StorageKey,
 ) -> Result<Unread, ToolError> {
     // First, so that the changes stay in the log if the store fails.
-    let record = store.record(origin).await?;
-    let changes = live.changes().take(origin);
+    let record = store.record(key).await?;
+    let changes = live.changes().take(key);
     let unread = changes.unread.clone();
     if changes.affects_stored_copy() {
         store.stage(record.change(|storage| changes.apply_to(storage)).await?.0);
@@ -104,20 +104,20 @@ impl Save<'_> {
 
     async fn stage_storage(&mut self) -> Result<(), ToolError> {
         let (mut unread, mut result) = (Vec::new(), Ok(()));
-        for origin in self.live.changes().origins() {
-            match stage_reported(self.store, self.live, &origin).await {
+        for key in self.live.changes().origins() {
+            match stage_reported(self.store, self.live, &key).await {
                 // The browser has nothing of an origin that has not been restored.
-                Ok(parts) if parts == Unread::default() || self.live.awaits(&origin) => {}
-                Ok(parts) => unread.push((origin, parts)),
+                Ok(parts) if parts == Unread::default() || self.live.awaits(&key) => {}
+                Ok(parts) => unread.push((key, parts)),
                 Err(error) => result = Err(error),
             }
         }
         let mut access = self.live.context().storage_access();
-        for (origin, parts) in unread {
+        for (key, parts) in unread {
             let urgent = self.urgency == Urgency::Now;
             let extent =
                 if !urgent && self.live.budget.lock().is_spent() { Extent::Brief } else { Extent::Whole };
-            let mut reading = pin!(access.read(&origin, &parts, extent, urgent));
+            let mut reading = pin!(access.read(&key, &parts, extent, urgent));
             let read = match tokio::time::timeout(QUICK_READ_TIMEOUT, &mut reading).await {
                 Ok(read) => read,
                 // The last flush reports a failure.
@@ -129,13 +129,12 @@ impl Save<'_> {
                     self.is_cut_short = true;
                     Ok(false)
                 }
-                read => self
-                    .stage_read(&origin, &parts, read.ok(), extent)
-                    .await
-                    .map(|()| extent == Extent::Whole),
+                read => {
+                    self.stage_read(&key, &parts, read.ok(), extent).await.map(|()| extent == Extent::Whole)
+                }
             };
             if finished != Ok(true) {
-                self.live.changes().mark_unread(origin.clone(), parts.clone());
+                self.live.changes().mark_unread(key.clone(), parts.clone());
             }
             result = result.and(finished.map(drop));
         }
@@ -145,7 +144,7 @@ impl Save<'_> {
     /// Without a `snapshot` the reading has failed, and is not tried again until the next change.
     async fn stage_read(
         &mut self,
-        origin: &Origin,
+        key: &StorageKey,
         parts: &Unread,
         snapshot: Option<StorageSnapshot>,
         extent: Extent,
@@ -155,7 +154,7 @@ impl Save<'_> {
             snapshot.into_iter().for_each(|snapshot| snapshot.apply_to(storage));
             Unrestored::missing_from(storage).resources
         };
-        let (staged, mut left_out) = self.store.record(origin).await?.change(apply).await?;
+        let (staged, mut left_out) = self.store.record(key).await?.change(apply).await?;
         self.store.stage(staged);
         if extent == Extent::Brief {
             return Ok(());
@@ -166,16 +165,14 @@ impl Save<'_> {
             let databases = left_out.get(&StorageKind::Database).map_or(0, |count| *count.min(&4));
             self.live.budget.lock().spend(bytes.unwrap_or(0) + databases * StorageKind::Database.max_bytes());
         }
-        for kind in
-            left_out.into_keys().filter(|kind| self.live.warned.lock().insert((origin.clone(), *kind)))
-        {
+        for kind in left_out.into_keys().filter(|kind| self.live.warned.lock().insert((key.clone(), *kind))) {
             let why = match bytes {
                 Some(_) => format!("is over {} MiB", kind.max_bytes() >> 20),
                 None => "could not be read".to_owned(),
             };
             self.live.note(
-                origin,
-                format!("one {} of {origin} {why}, so a crash or parking would lose it", kind.noun()),
+                key,
+                format!("one {} of {key} {why}, so a crash or parking would lose it", kind.noun()),
             );
         }
         Ok(())

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tabherd_config::{Origin, ToolError};
+use tabherd_config::ToolError;
 use tabherd_providers::browser::state::Entry;
-use tabherd_providers::browser::{Page, PageError};
+use tabherd_providers::browser::{Page, PageError, StorageKey};
 use tokio::sync::oneshot;
 
 use super::checkpoint::Urgency;
@@ -40,27 +40,21 @@ impl ProfileRef {
         self.ask(|done| ProfileMessage::Lease { profile: self.clone(), start, done }).await
     }
 
-    /// Puts back what `origin` had stored, before a document of it is shown.
-    pub(crate) async fn restore(&self, lease: Arc<ContextLease>, origin: Origin) -> Result<(), PageError> {
-        self.ask(|done| ProfileMessage::Restore {
-            lease,
-            origin,
-            through: None,
-            session: Arc::default(),
-            done,
-        })
-        .await
+    /// Puts back what `key` had stored, before a document of it is shown.
+    pub(crate) async fn restore(&self, lease: Arc<ContextLease>, key: StorageKey) -> Result<(), PageError> {
+        self.ask(|done| ProfileMessage::Restore { lease, key, through: None, session: Arc::default(), done })
+            .await
     }
 
     /// As `restore`, through a tab's own blank page, which is quicker and can take its session storage.
     pub(crate) async fn restore_through(
         &self,
         lease: Arc<ContextLease>,
-        origin: Origin,
+        key: StorageKey,
         page: Arc<Page>,
         session: Arc<Vec<Entry>>,
     ) -> Result<(), PageError> {
-        self.ask(|done| ProfileMessage::Restore { lease, origin, through: Some(page), session, done }).await
+        self.ask(|done| ProfileMessage::Restore { lease, key, through: Some(page), session, done }).await
     }
 
     /// Has the page's next document bring the origin's storage, which saves a navigation. Says
@@ -68,18 +62,12 @@ impl ProfileRef {
     pub(crate) async fn seed_next_document(
         &self,
         lease: Arc<ContextLease>,
-        origin: Origin,
+        key: StorageKey,
         page: Arc<Page>,
         ended: impl FnOnce() + Send + 'static,
     ) -> Result<bool, PageError> {
-        self.ask(|done| ProfileMessage::SeedNextDocument {
-            lease,
-            origin,
-            page,
-            ended: Box::new(ended),
-            done,
-        })
-        .await
+        self.ask(|done| ProfileMessage::SeedNextDocument { lease, key, page, ended: Box::new(ended), done })
+            .await
     }
 
     /// Returns once all that the context has changed is stored. Costs nothing if nothing can have.

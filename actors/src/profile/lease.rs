@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use derive_more::Deref;
 use parking_lot::Mutex;
-use tabherd_config::Origin;
 use tabherd_providers::browser::state::StorageKind;
-use tabherd_providers::browser::{BrowserContext, ByteBudget, ChangeLog};
+use tabherd_providers::browser::{BrowserContext, ByteBudget, ChangeLog, StorageKey};
 use tokio_util::sync::CancellationToken;
 
 use crate::environment::PlacedContext;
@@ -38,7 +37,7 @@ impl Drop for ContextLease {
 pub struct LiveContext {
     placed: PlacedContext,
     /// The origins whose stored data the context has not been given yet. Most are never visited again.
-    pub(super) unrestored: Mutex<BTreeSet<Origin>>,
+    pub(super) unrestored: Mutex<BTreeSet<StorageKey>>,
     /// Held by the tab whose next document brings an origin's storage with it.
     pub(super) seeding: Arc<tokio::sync::Mutex<()>>,
     /// The agent was signed out, and nothing from this context may be saved.
@@ -50,13 +49,13 @@ pub struct LiveContext {
     /// For reading storage while no call waits for it.
     pub(super) budget: Mutex<ByteBudget>,
     /// For the next reply that shows the origin.
-    notes: Mutex<BTreeMap<Origin, BTreeSet<String>>>,
+    notes: Mutex<BTreeMap<StorageKey, BTreeSet<String>>>,
     /// What the agent has been told is not saved whole.
-    pub(super) warned: Mutex<BTreeSet<(Origin, StorageKind)>>,
+    pub(super) warned: Mutex<BTreeSet<(StorageKey, StorageKind)>>,
 }
 
 impl LiveContext {
-    pub(super) fn new(placed: PlacedContext, unrestored: BTreeSet<Origin>) -> Self {
+    pub(super) fn new(placed: PlacedContext, unrestored: BTreeSet<StorageKey>) -> Self {
         Self {
             placed,
             unrestored: Mutex::new(unrestored),
@@ -78,8 +77,8 @@ impl LiveContext {
         &self.context().changes
     }
 
-    pub fn awaits(&self, origin: &Origin) -> bool {
-        self.unrestored.lock().contains(origin)
+    pub fn awaits(&self, key: &StorageKey) -> bool {
+        self.unrestored.lock().contains(key)
     }
 
     /// Waits for another tab's restore. A second one beside it could undo what its page has just written.
@@ -104,11 +103,11 @@ impl LiveContext {
         self.unstored.load(Ordering::Relaxed) || !self.changes().is_empty()
     }
 
-    pub(super) fn note(&self, origin: &Origin, note: String) {
-        self.notes.lock().entry(origin.clone()).or_default().insert(note);
+    pub(super) fn note(&self, key: &StorageKey, note: String) {
+        self.notes.lock().entry(key.clone()).or_default().insert(note);
     }
 
-    pub(crate) fn take_notes(&self, origin: &Origin) -> BTreeSet<String> {
-        self.notes.lock().remove(origin).unwrap_or_default()
+    pub(crate) fn take_notes(&self, key: &StorageKey) -> BTreeSet<String> {
+        self.notes.lock().remove(key).unwrap_or_default()
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tabherd_config::{AgentName, Origin, ToolError};
+use tabherd_config::{AgentName, ToolError};
 use tabherd_providers::browser::state::Entry;
-use tabherd_providers::browser::{Page, PageError};
+use tabherd_providers::browser::{Page, PageError, StorageKey};
 use tokio::sync::oneshot;
 
 use super::checkpoint::Urgency;
@@ -23,10 +23,10 @@ pub(super) enum ProfileMessage {
         start: Start,
         done: Done<Arc<ContextLease>, PageError>,
     },
-    /// Puts back what `origin` had stored, before a document of it is shown.
+    /// Puts back what `key` had stored, before a document of it is shown.
     Restore {
         lease: Arc<ContextLease>,
-        origin: Origin,
+        key: StorageKey,
         through: Option<Arc<Page>>,
         session: Arc<Vec<Entry>>,
         done: Done<(), PageError>,
@@ -34,7 +34,7 @@ pub(super) enum ProfileMessage {
     /// Has the page's next document bring the origin's storage, which saves a navigation.
     SeedNextDocument {
         lease: Arc<ContextLease>,
-        origin: Origin,
+        key: StorageKey,
         page: Arc<Page>,
         ended: Box<dyn FnOnce() + Send>,
         done: Done<bool, PageError>,

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Weak};
 
-use tabherd_config::{AgentName, Origin, ToolError};
+use tabherd_config::{AgentName, ToolError};
 use tabherd_providers::browser::state::{Entry, OriginStorage};
-use tabherd_providers::browser::{Page, PageError, Seed, Unrestored};
+use tabherd_providers::browser::{Page, PageError, Seed, StorageKey, Unrestored};
 
 use super::ProfileRef;
 use super::autosave::autosave;
@@ -77,29 +77,29 @@ impl ProfileState {
         self.store.flush().await
     }
 
-    /// What `origin` is to be given: `session`, and what the store has if the context still awaits that.
+    /// What `key` is to be given: `session`, and what the store has if the context still awaits that.
     /// The agent is told of what the store lacks.
     async fn seed(
         &mut self,
         lease: &ContextLease,
-        origin: &Origin,
+        key: &StorageKey,
         session: Arc<Vec<Entry>>,
     ) -> Result<Option<Seed>, ToolError> {
-        if lease.awaits(origin) {
+        if lease.awaits(key) {
             // A response may have cleared it meanwhile.
-            if lease.changes().origins().contains(origin) {
+            if lease.changes().origins().contains(key) {
                 lease.unstored.store(true, std::sync::atomic::Ordering::Relaxed);
-                stage_reported(&mut self.store, lease, origin).await?;
+                stage_reported(&mut self.store, lease, key).await?;
             }
             let session = session.clone();
             let read =
                 move |mut storage| (Seed::new(&storage, &session), Unrestored::missing_from(&mut storage));
-            match self.store.record(origin).await?.read(read).await {
+            match self.store.record(key).await?.read(read).await {
                 Ok((seed, missing)) => {
-                    note_loss(lease, origin, missing, OUTDATED);
+                    note_loss(lease, key, missing, OUTDATED);
                     return Ok(seed);
                 }
-                Err(error) => note_failure(lease, origin, &error.into()),
+                Err(error) => note_failure(lease, key, &error.into()),
             }
         }
         Ok(tabherd_providers::blocking(move || Seed::new(&OriginStorage::default(), &session)).await)
@@ -109,35 +109,35 @@ impl ProfileState {
     pub async fn restore(
         &mut self,
         lease: &ContextLease,
-        origin: &Origin,
+        key: &StorageKey,
         through: Option<&Page>,
         session: Arc<Vec<Entry>>,
     ) -> Result<(), PageError> {
-        let written = match (self.seed(lease, origin, session).await, through) {
+        let written = match (self.seed(lease, key, session).await, through) {
             (Ok(None), _) => Ok(Unrestored::default()),
-            (Ok(Some(seed)), Some(page)) => page.seed(origin, &seed).await,
-            (Ok(Some(seed)), None) => lease.context().storage_access().write(origin, &seed).await,
+            (Ok(Some(seed)), Some(page)) => page.seed(key, &seed).await,
+            (Ok(Some(seed)), None) => lease.context().storage_access().write(key, &seed).await,
             (Err(error), _) => Err(error.into()),
         };
         match written {
             Ok(lost) => {
                 let unsaved = Unrestored { values: lost.values, ..Unrestored::default() };
-                note_loss(lease, origin, Unrestored { values: 0, ..lost }, "the browser did not take it");
+                note_loss(lease, key, Unrestored { values: 0, ..lost }, "the browser did not take it");
                 note_loss(
                     lease,
-                    origin,
+                    key,
                     unsaved,
                     "a CryptoKey that cannot be exported, or the like, cannot be saved",
                 );
             }
             // The tab opens its page again, and tries again.
             Err(error @ PageError::Lost(_)) if through.is_some() || lease.has_crashed() => return Err(error),
-            Err(error) => note_failure(lease, origin, &error),
+            Err(error) => note_failure(lease, key, &error),
         }
         // Only now, and also after a failure: once a document has run, the stored copy is older than its storage.
-        if lease.unrestored.lock().remove(origin) {
+        if lease.unrestored.lock().remove(key) {
             // The browser has reported these very writes.
-            drop(lease.changes().take(origin));
+            drop(lease.changes().take(key));
         }
         Ok(())
     }
@@ -146,17 +146,17 @@ impl ProfileState {
     pub async fn seed_next_document(
         &mut self,
         lease: &Arc<ContextLease>,
-        origin: Origin,
+        key: StorageKey,
         page: &Page,
         ended: impl FnOnce() + Send + 'static,
     ) -> Result<bool, PageError> {
-        let (true, Ok(seeding)) = (lease.awaits(&origin), lease.seeding.clone().try_lock_owned()) else {
+        let (true, Ok(seeding)) = (lease.awaits(&key), lease.seeding.clone().try_lock_owned()) else {
             return Ok(false);
         };
-        let Some(seed) = self.seed(lease, &origin, Arc::default()).await?.filter(Seed::is_small) else {
+        let Some(seed) = self.seed(lease, &key, Arc::default()).await?.filter(Seed::is_small) else {
             return Ok(false);
         };
-        let (lease, restored) = (Arc::downgrade(lease), origin.clone());
+        let (lease, restored) = (Arc::downgrade(lease), key.clone());
         let on_arrival = move |arrived| {
             if let Some(lease) = lease.upgrade().filter(|_| arrived) {
                 lease.unrestored.lock().remove(&restored);
@@ -164,7 +164,7 @@ impl ProfileState {
             ended();
             drop(seeding);
         };
-        page.seed_next_document(origin, &seed, on_arrival).await.map(|()| true)
+        page.seed_next_document(key.origin, &seed, on_arrival).await.map(|()| true)
     }
 
     pub async fn clear(&mut self) -> Result<(), ToolError> {
@@ -183,7 +183,7 @@ impl ProfileState {
 pub(crate) const OUTDATED: &str = "it was too large to save, or had changed since it was last saved";
 
 /// Words what did not come back, if anything.
-pub(crate) fn describe_loss(origin: &Origin, lost: Unrestored, why: &str) -> Option<String> {
+pub(crate) fn describe_loss(key: &StorageKey, lost: Unrestored, why: &str) -> Option<String> {
     let resources = lost.resources.into_iter().map(|(kind, count)| (count, kind.noun()));
     let others = [
         (lost.values, "IndexedDB value"),
@@ -195,17 +195,17 @@ pub(crate) fn describe_loss(origin: &Origin, lost: Unrestored, why: &str) -> Opt
         counted.map(|(count, kind)| format!("{count} {kind}{}", if count == 1 { "" } else { "s" })).collect();
     (!parts.is_empty()).then(|| {
         format!(
-            "{} of {origin} did not come back ({why}); check that you are still signed in",
+            "{} of {key} did not come back ({why}); check that you are still signed in",
             parts.join(" and ")
         )
     })
 }
 
-fn note_loss(lease: &ContextLease, origin: &Origin, lost: Unrestored, why: &str) {
-    describe_loss(origin, lost, why).into_iter().for_each(|note| lease.note(origin, note));
+fn note_loss(lease: &ContextLease, key: &StorageKey, lost: Unrestored, why: &str) {
+    describe_loss(key, lost, why).into_iter().for_each(|note| lease.note(key, note));
 }
 
-fn note_failure(lease: &ContextLease, origin: &Origin, error: &PageError) {
-    tracing::warn!(%origin, ?error, "stored data could not be restored");
-    lease.note(origin, format!("the storage of {origin} could not be put back"));
+fn note_failure(lease: &ContextLease, key: &StorageKey, error: &PageError) {
+    tracing::warn!(%key, ?error, "stored data could not be restored");
+    lease.note(key, format!("the storage of {key} could not be put back"));
 }

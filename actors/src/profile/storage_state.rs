@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, Origin, ToolError, invalid};
 use tabherd_providers::blocking;
-use tabherd_providers::browser::Seed;
 use tabherd_providers::browser::state::{Cookie, MAX_LOCAL_STORAGE_UNITS, OriginStorage};
+use tabherd_providers::browser::{Seed, StorageKey};
 
 use super::state::ProfileState;
 use super::store::KEYS;
@@ -52,9 +52,10 @@ impl ProfileState {
             // Playwright requires it, and this is what a cookie without one gets.
             cookie.same_site.get_or_insert_with(|| "Lax".to_owned());
         }
-        for origin in self.store.origins().await? {
-            let storage = self.store.record(&origin).await?.read(|storage| storage).await?;
-            state.origins.push(OriginState { storage, origin });
+        // The format has no place for what a frame keeps under another site.
+        for key in self.store.origins().await?.into_iter().filter(|key| key.top_site.is_none()) {
+            let storage = self.store.record(&key).await?.read(|storage| storage).await?;
+            state.origins.push(OriginState { storage, origin: key.origin });
         }
         Ok(state)
     }
@@ -114,8 +115,8 @@ impl ProfileState {
 }
 
 /// A file may name an origin twice.
-fn by_origin(states: Vec<OriginState>) -> BTreeMap<Origin, OriginStorage> {
-    let mut merged = BTreeMap::<Origin, OriginStorage>::new();
-    states.into_iter().for_each(|state| merged.entry(state.origin).or_default().merge(state.storage));
+fn by_origin(states: Vec<OriginState>) -> BTreeMap<StorageKey, OriginStorage> {
+    let mut merged = BTreeMap::<StorageKey, OriginStorage>::new();
+    states.into_iter().for_each(|state| merged.entry(state.origin.into()).or_default().merge(state.storage));
     merged
 }

@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use tabherd_config::{AgentName, Origin, ToolError};
+use tabherd_config::{AgentName, ToolError};
 use tabherd_providers::blocking;
+use tabherd_providers::browser::StorageKey;
 use tabherd_providers::browser::state::{Cookie, OriginStorage};
 use tabherd_providers::seal::SealKey;
 
@@ -110,14 +111,14 @@ impl ProfileStore {
         Ok(())
     }
 
-    pub async fn origins(&self) -> Result<BTreeSet<Origin>, ToolError> {
+    pub async fn origins(&self) -> Result<BTreeSet<StorageKey>, ToolError> {
         let stored = self.sealed.names(&self.prefix).await?;
         let staged = self.staged.keys().map(|key| &key[self.prefix.len()..]);
-        Ok(stored.iter().map(String::as_str).chain(staged).filter_map(Origin::of_address).collect())
+        Ok(stored.iter().map(String::as_str).chain(staged).filter_map(StorageKey::parse).collect())
     }
 
-    pub async fn record(&self, origin: &Origin) -> Result<OriginRecord, ToolError> {
-        let key = format!("{}{origin}", self.prefix);
+    pub async fn record(&self, of: &StorageKey) -> Result<OriginRecord, ToolError> {
+        let key = format!("{}{}", self.prefix, of.name());
         Ok(OriginRecord { bytes: self.get(&key).await?, seal: self.sealed.seal.key().await?, key })
     }
 

@@ -5,22 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tabherd_config::Origin;
-use tabherd_providers::browser::SessionChange;
 use tabherd_providers::browser::state::{Entry, Missing, OriginStorage};
+use tabherd_providers::browser::{SessionChange, StorageKey};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SessionStorage {
     #[serde(rename = "session")]
-    items: BTreeMap<Origin, Arc<Vec<Entry>>>,
+    items: BTreeMap<StorageKey, Arc<Vec<Entry>>>,
     /// The names of items whose present value is not known.
     #[serde(rename = "session_missing", default, skip_serializing_if = "BTreeMap::is_empty")]
-    missing: BTreeMap<Origin, Arc<BTreeSet<String>>>,
+    missing: BTreeMap<StorageKey, Arc<BTreeSet<String>>>,
 }
 
 impl PartialEq for SessionStorage {
     fn eq(&self, other: &Self) -> bool {
-        fn same<T>(ours: &BTreeMap<Origin, Arc<T>>, theirs: &BTreeMap<Origin, Arc<T>>) -> bool {
+        fn same<T>(ours: &BTreeMap<StorageKey, Arc<T>>, theirs: &BTreeMap<StorageKey, Arc<T>>) -> bool {
             let pairs = ours.iter().zip(theirs);
             ours.len() == theirs.len() && pairs.into_iter().all(|(a, b)| a.0 == b.0 && Arc::ptr_eq(a.1, b.1))
         }
@@ -33,41 +32,41 @@ impl SessionStorage {
         self.items.is_empty() && self.missing.is_empty()
     }
 
-    pub(super) fn origins(&self) -> impl Iterator<Item = &Origin> {
+    pub(super) fn origins(&self) -> impl Iterator<Item = &StorageKey> {
         self.items.keys()
     }
 
-    pub(super) fn items(&self, origin: &Origin) -> Arc<Vec<Entry>> {
-        self.items.get(origin).cloned().unwrap_or_default()
+    pub(super) fn items(&self, key: &StorageKey) -> Arc<Vec<Entry>> {
+        self.items.get(key).cloned().unwrap_or_default()
     }
 
     /// Forgets the missing items, and those of the `dropped` origins. Gives how many each origin lost.
-    pub(super) fn take_losses(&mut self, dropped: &[Origin]) -> BTreeMap<Origin, usize> {
+    pub(super) fn take_losses(&mut self, dropped: &[StorageKey]) -> BTreeMap<StorageKey, usize> {
         let missing = std::mem::take(&mut self.missing).into_iter();
-        let mut losses: BTreeMap<_, _> = missing.map(|(origin, names)| (origin, names.len())).collect();
-        for (origin, items) in dropped.iter().filter_map(|origin| self.items.remove_entry(origin)) {
-            *losses.entry(origin).or_default() += items.len();
+        let mut losses: BTreeMap<_, _> = missing.map(|(key, names)| (key, names.len())).collect();
+        for (key, items) in dropped.iter().filter_map(|key| self.items.remove_entry(key)) {
+            *losses.entry(key).or_default() += items.len();
         }
         losses
     }
 
     /// Blocks.
-    pub(super) fn apply(&mut self, origin: &Origin, change: SessionChange) {
-        fn set<T: PartialEq + Default>(all: &mut BTreeMap<Origin, Arc<T>>, origin: &Origin, new: T) {
+    pub(super) fn apply(&mut self, key: &StorageKey, change: SessionChange) {
+        fn set<T: PartialEq + Default>(all: &mut BTreeMap<StorageKey, Arc<T>>, key: &StorageKey, new: T) {
             if new == T::default() {
-                all.remove(origin);
-            } else if all.get(origin).is_none_or(|old| **old != new) {
-                all.insert(origin.clone(), Arc::new(new));
+                all.remove(key);
+            } else if all.get(key).is_none_or(|old| **old != new) {
+                all.insert(key.clone(), Arc::new(new));
             }
         }
-        let items = self.missing.get(origin).map(|names| BTreeSet::clone(names)).unwrap_or_default();
+        let items = self.missing.get(key).map(|names| BTreeSet::clone(names)).unwrap_or_default();
         let mut storage = OriginStorage {
-            local: self.items(origin).to_vec(),
+            local: self.items(key).to_vec(),
             missing: Missing { items, ..Missing::default() },
             ..OriginStorage::default()
         };
         change.apply_to(&mut storage);
-        set(&mut self.items, origin, storage.local);
-        set(&mut self.missing, origin, storage.missing.items);
+        set(&mut self.items, key, storage.local);
+        set(&mut self.missing, key, storage.missing.items);
     }
 }

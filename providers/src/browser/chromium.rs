@@ -52,19 +52,16 @@ pub(super) struct Targets {
 }
 
 impl Chromium {
-    /// Ends the error of a browser that did not start. The doctor itself leaves it off.
-    pub const RUN_DOCTOR: &str = "Run `tabherd doctor`.";
-
     /// Returns once the browser answers.
     pub async fn launch(options: &LaunchOptions) -> Result<Arc<Self>, ToolError> {
         let executable = locate(options)?;
         let failed = |why: &str| {
             let advice = match why.contains("sandbox") {
-                true => "In a container without user namespaces, set browser.sandbox = false.",
-                false => Self::RUN_DOCTOR,
+                true => " In a container without user namespaces, set browser.sandbox = false.",
+                false => "",
             };
             let why = text::excerpt(why, 600);
-            ErrorCode::Unsupported.because(format!("{} did not start: {why} {advice}", executable.display()))
+            ErrorCode::Unsupported.because(format!("{} did not start: {why}{advice}", executable.display()))
         };
         let Launched { process, commands, messages, stderr_tail } =
             launch(&executable, options).map_err(|error| failed(&error.to_string()))?;

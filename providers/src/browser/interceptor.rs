@@ -7,6 +7,8 @@ use futures::future::BoxFuture;
 use tabherd_config::Scrubber;
 use url::Url;
 
+use super::StorageKey;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RequestKind {
     /// The tab's document, at an address that was typed or that one redirected to.
@@ -39,6 +41,8 @@ pub struct Request {
     pub redirected: bool,
     /// It is for a document that is being reloaded, or returned to through the history.
     pub revisit: bool,
+    /// The storage that its document will have, if it is for one.
+    pub storage_key: Option<StorageKey>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

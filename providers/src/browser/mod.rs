@@ -32,5 +32,6 @@ pub use self::remote::UserTab;
 pub use self::storage::access::StorageAccess;
 pub use self::storage::budget::ByteBudget;
 pub use self::storage::change_log::{ChangeLog, Unread};
+pub use self::storage::key::StorageKey;
 pub use self::storage::snapshot::{Extent, Seed, StorageSnapshot, Unrestored};
 pub use self::storage::state;

@@ -66,7 +66,7 @@ impl Worker {
         let (context, session) = (self.context(pages), session.clone());
         tokio::spawn(async move {
             if let Some((context, sibling)) = context.zip(sibling) {
-                context.watch_for_clearing(sibling).await;
+                context.watch_for_clearing(sibling.into()).await;
             }
             session.post(ContinueRequestParams::new(about.request_id));
         });

@@ -113,8 +113,7 @@ fn settings(home: &Home) -> Result<String> {
 async fn browser(home: &Home) -> Result<String> {
     let settings = file::read(&home.settings_file()).unwrap_or_default();
     let options = LaunchOptions::from(&settings.browser);
-    let explain =
-        |error: ToolError| anyhow!("{}", error.message.trim_end_matches(Chromium::RUN_DOCTOR).trim_end());
+    let explain = |error: ToolError| anyhow!(error.message);
     let path = locate(&options).map_err(explain)?;
     let chromium = Chromium::launch(&options).await.map_err(explain)?;
     let version =

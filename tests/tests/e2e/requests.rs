@@ -3,7 +3,7 @@
 use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
 use axum::response::Redirect;
 use serde_json::json;
-use tabherd_tests::{Agent, Reply, Site, Tester};
+use tabherd_tests::{Agent, Daemon, GRANTED, Reply, Site, Tester};
 
 use crate::checkpoints::wait_for;
 use crate::storage::both_browsers;
@@ -116,4 +116,22 @@ async fn a_code_that_is_sent_digit_by_digit_is_masked() {
     for reply in [show(&ada, "/check").await, ada.call("browser_logs", json!({})).await] {
         reply.ok().shows("d%5B5%5D=[secret]").lacks("=9").lacks("=8").lacks("  9\n").lacks("  8\n");
     }
+}
+
+#[tokio::test]
+async fn a_gate_hides_a_saved_login_s_code_that_is_sent_digit_by_digit() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    daemon
+        .save_login(&daemon.site.origin(), "correct horse\nJBSWY3DPEHPK3PXP", &["--totp", "--no-ask"])
+        .await;
+    let boxes = "<input name=d maxlength=1 inputmode=numeric oninput='nextElementSibling.focus()'>".repeat(6);
+    let send = "fetch('/check', {method: 'POST', body: new URLSearchParams(new FormData(form))})";
+    let page = ada
+        .goto(&format!(
+            "<form>Verification code {boxes}<button type=button onclick=\"{send}\">Next</button></form>"
+        ))
+        .await;
+    ada.call("browser_login", json!({"submit": false})).await.ok();
+    ada.click(&page.ref_of("Next")).await.refused("approval_pending").shows(&["d = [secret]"; 6].join(", "));
 }

@@ -502,3 +502,31 @@ async fn a_key_that_can_be_exported_comes_back() {
         if (new Uint8Array(bytes)[15] == 7) finish()";
     run(&ada, check).await;
 }
+
+#[tokio::test]
+async fn another_site_s_frame_gets_back_what_it_stored_under_that_site_only() {
+    both_browsers(async |mut daemon, ada| {
+        let site = daemon.site.clone();
+        serve_who(&site);
+        let (who, widget) = (site.other_origin() + "/who", site.other_origin() + "/widget");
+        site.route("/out", async |_| [("clear-site-data", "\"storage\"")]);
+        let sign_in = "localStorage.user = sessionStorage.user = 'ada'; put('user', 'ada')";
+        for (script, shown) in [
+            (sign_in, "Database ada, local ada, session ada."),
+            ("fetch('/out')", "Database nobody, local nobody, session nobody."),
+        ] {
+            site.page_at(
+                "/widget",
+                &format!("<script>{DATABASE};{script}.then(() => parent.postMessage(0, '*'))</script>"),
+            );
+            run(&ada, &format!("onmessage = finish; shown.innerHTML = '<iframe src={widget}></iframe>'"))
+                .await;
+            restart(&mut daemon).await;
+            ada.goto(&format!("<iframe src={who}></iframe>")).await.lacks("did not come back");
+            wait_for(&ada, shown).await;
+            ada.navigate(&who).await.ok();
+            wait_for(&ada, "Database nobody, local nobody, session nobody.").await;
+        }
+    })
+    .await;
+}

@@ -213,15 +213,24 @@ impl Approvals {
         let scrubber = self.tab.scrubber();
         let typed = page.map(|page| page.interceptor.attribution().typed()).unwrap_or_default();
         let changes = values::changes(question, &typed, scrubber);
-        let values = values::of(question, scrubber);
+        let (mut summary, mut values) =
+            (summary::of(question, &changes, scrubber), values::of(question, scrubber));
+        let retry = retry::of(question, call, (&values, &changes), prices.unwrap_or_default(), scrubber);
+        // A request has its fields' values under any name.
+        if let (Some(page), Subject::Requests(_)) = (page, &question.subject) {
+            let secrets = page.typed_secrets();
+            secrets
+                .mask_across(&mut Vec::from_iter(summary.values.iter_mut().chain([&mut summary.headline])));
+            secrets.mask_across(&mut Vec::from_iter(values.iter_mut().map(|[_, value]| value)));
+        }
         NewGate {
-            retry: retry::of(question, call, (&values, &changes), prices.unwrap_or_default(), scrubber),
+            retry,
             capability: Capability::Browser,
             kind: question.kind,
             url,
             tab: Some(self.tab.id),
             subject: summary::subject(question, scrubber),
-            summary: summary::of(question, &changes, scrubber),
+            summary,
             values,
             changes,
             picture: picture.and_then(|picture| BASE64_STANDARD.decode(picture.base64).ok()),

@@ -33,7 +33,12 @@ pub(super) fn of(
         changes.iter().map(|change| &change.new).filter(|new| !values.iter().any(|[_, it]| it == *new));
     let holds_work = !changes.is_empty() || target.is_some_and(|target| target.control.dialog.is_some());
     Retry {
-        terms: [summary::of(question, &[], scrubber)].iter().chain(typed).chain(prices).cloned().collect(),
+        terms: [summary::of(question, &[], scrubber).to_string()]
+            .iter()
+            .chain(typed)
+            .chain(prices)
+            .cloned()
+            .collect(),
         is_safe,
         element: target.map(|target| target.description.clone()),
         may_park: is_safe && !holds_work,

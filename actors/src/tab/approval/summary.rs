@@ -8,6 +8,7 @@ use tabherd_protocol::api::approvals::{FieldChange, GateKind};
 use tabherd_providers::browser::{Request, RequestKind, Target};
 
 use super::{Question, Subject, values};
+use crate::gate::Summary;
 
 pub(super) const MAX_VERB_BYTES: usize = 1500;
 const MAX_REQUESTS: usize = 5;
@@ -22,16 +23,18 @@ const DIFF_CONTEXT: usize = 8;
 const DIFF_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// Starts with the effect and the row or dialog, and goes on with the input and what the agent changed.
-pub(super) fn of(question: &Question, changes: &[FieldChange], scrubber: &Scrubber) -> String {
+pub(super) fn of(question: &Question, changes: &[FieldChange], scrubber: &Scrubber) -> Summary {
     let Question { kind, origin, subject, verb, change, cause, .. } = question;
     let short = |text: &str, limit| scrubber.excerpt(text, limit);
     let site = origin.as_ref().map_or("a page without an origin".to_owned(), ToString::to_string);
     let verb = short(verb, MAX_VERB_BYTES);
     let changed = listed(changes.iter().flat_map(differences), "more changes");
     let changed = if changes.is_empty() { changed } else { format!("{changed}; ") };
+    let mut summary = Summary::default();
     let deed = match subject {
         Subject::Element(target) => {
-            let details = details(target, *kind, changes, scrubber);
+            summary.form = form(target, changes, scrubber).filter(|_| *kind == GateKind::Action);
+            let details = details(target, changes, scrubber);
             format!("{changed}{verb} {} on {site}{details}", short(&target.description, 200))
         }
         Subject::Address(url) => format!("{verb} {}", short(url.as_str(), 500)),
@@ -42,7 +45,11 @@ pub(super) fn of(question: &Question, changes: &[FieldChange], scrubber: &Scrubb
         Subject::Download(name) => format!("{verb} \"{}\" from {site}", short(name, 200)),
         Subject::HandOff => format!("the agent's reason, on {site}: \"{verb}\""),
         Subject::Requests(requests) => {
-            let each = requests.iter().map(|request| sent(request, cause.as_deref(), scrubber));
+            let mut each: Vec<_> = requests.iter().map(|it| sent(it, cause.as_deref(), scrubber)).collect();
+            if let ([only], false) = (&mut each[..], kind.trusts_site()) {
+                summary.values = only.values.take();
+            }
+            let each = each.iter().map(Summary::to_string);
             format!("{changed}{verb} {}", listed(each, "more requests"))
         }
     };
@@ -50,7 +57,9 @@ pub(super) fn of(question: &Question, changes: &[FieldChange], scrubber: &Scrubb
     let effect = change.as_ref().map(|change| change.effect.to_string());
     let lead: Vec<String> = effect.into_iter().chain(target.and_then(|it| place(it, scrubber))).collect();
     let deed = if lead.is_empty() { deed } else { format!("{}: {deed}", lead.join(", ")) };
-    if kind.trusts_site() { format!("{deed}; a yes trusts {site} for this agent") } else { deed }
+    let headline =
+        if kind.trusts_site() { format!("{deed}; a yes trusts {site} for this agent") } else { deed };
+    Summary { headline, ..summary }
 }
 
 /// What is asked about, for the audit log: as [`of`], but without anything that was typed or chosen.
@@ -121,8 +130,8 @@ fn differences(FieldChange { name, old, new }: &FieldChange) -> Vec<String> {
     groups.iter().filter_map(difference).collect()
 }
 
-/// Where the input leads, and what it sends besides `changes`.
-fn details(target: &Target, kind: GateKind, changes: &[FieldChange], scrubber: &Scrubber) -> String {
+/// Where the input leads, or what its field holds besides `changes`.
+fn details(target: &Target, changes: &[FieldChange], scrubber: &Scrubber) -> String {
     let short = |text: &str, limit| scrubber.excerpt(text, limit);
     let Target { control, text, typed, .. } = target;
     match (&control.href, &control.form) {
@@ -137,17 +146,6 @@ fn details(target: &Target, kind: GateKind, changes: &[FieldChange], scrubber: &
                 false => line + &keys,
             }
         }
-        (_, Some(form)) if kind == GateKind::Action => {
-            let filled = changes.iter().filter(|change| !matches!(&*change.new, "" | "false")).count();
-            let untouched = values::filled_fields(form).count().saturating_sub(filled);
-            let with = match untouched {
-                0 => String::new(),
-                1 => " with 1 untouched field".to_owned(),
-                _ => format!(" with {untouched} untouched fields"),
-            };
-            let (method, action) = (short(&form.method.to_uppercase(), 10), short(&form.action, 200));
-            format!("; its form goes by {method} to {action}{with}")
-        }
         (_, None) if !text.is_empty() && changes.is_empty() => {
             format!(", which holds \"{}\"", short(text, MAX_VALUE_BYTES))
         }
@@ -155,8 +153,22 @@ fn details(target: &Target, kind: GateKind, changes: &[FieldChange], scrubber: &
     }
 }
 
+/// Where the input's form goes, and what it sends besides `changes`.
+fn form(Target { control, .. }: &Target, changes: &[FieldChange], scrubber: &Scrubber) -> Option<String> {
+    let form = control.form.as_ref().filter(|_| control.href.is_none() && !control.terminal)?;
+    let filled = changes.iter().filter(|change| !matches!(&*change.new, "" | "false")).count();
+    let with = match values::filled_fields(form).count().saturating_sub(filled) {
+        0 => String::new(),
+        1 => " with 1 untouched field".to_owned(),
+        untouched => format!(" with {untouched} untouched fields"),
+    };
+    let (method, action) =
+        (scrubber.excerpt(&form.method.to_uppercase(), 10), scrubber.excerpt(&form.action, 200));
+    Some(format!("its form goes by {method} to {action}{with}"))
+}
+
 /// A request with its most telling values: sentences first, then words, then numbers.
-fn sent(request: &Request, cause: Option<&Target>, scrubber: &Scrubber) -> String {
+fn sent(request: &Request, cause: Option<&Target>, scrubber: &Scrubber) -> Summary {
     let short = |text: &str, limit| scrubber.excerpt(text, limit);
     let mut fields = values::of_request(request, cause);
     if fields.len() > MAX_REQUEST_FIELDS {
@@ -166,15 +178,18 @@ fn sent(request: &Request, cause: Option<&Target>, scrubber: &Scrubber) -> Strin
     }
     let pair =
         |[name, value]: &[String; 2]| format!("{} = {}", short(name, 60), short(value, MAX_VALUE_BYTES));
-    let with = match (fields.len(), listed(fields.iter().take(MAX_REQUEST_FIELDS).map(pair), "long values")) {
-        (0, _) => String::new(),
-        (..=MAX_REQUEST_FIELDS, pairs) => format!(" with {pairs}"),
-        (count, pairs) => format!(" with {pairs}, and {} more fields", count - MAX_REQUEST_FIELDS),
-    };
+    let pairs = listed(fields.iter().take(MAX_REQUEST_FIELDS).map(pair), "long values");
     let method =
         if request.method == "GET" { String::new() } else { format!("{} ", short(&request.method, 10)) };
     // A socket's query was for opening it.
     let is_message = matches!(request.kind, RequestKind::Message { .. });
     let address = if is_message { &request.url[..url::Position::AfterPath] } else { request.url.as_str() };
-    format!("{method}{}{with}", short(address, 300))
+    let request = format!("{method}{}", short(address, 300));
+    let whole = Summary::with_values(request.clone(), &fields);
+    match fields.len().saturating_sub(MAX_REQUEST_FIELDS) {
+        // No value was cut or left out.
+        0 if whole.values.as_ref().is_none_or(|all| *all == pairs) => whole,
+        0 => format!("{request} with {pairs}").into(),
+        more => format!("{request} with {pairs}, and {more} more fields").into(),
+    }
 }

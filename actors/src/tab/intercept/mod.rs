@@ -16,7 +16,9 @@ use parking_lot::{Mutex, MutexGuard};
 use tabherd_config::{Origin, Scrubber, ToolError};
 use tabherd_policy::{self as policy, Action, Verdict};
 use tabherd_providers::blocking_if_large;
-use tabherd_providers::browser::{InterceptDecision, Interception, Request, RequestInterceptor, RequestKind};
+use tabherd_providers::browser::{
+    InterceptDecision, Interception, Request, RequestInterceptor, RequestKind, StorageKey,
+};
 use url::Url;
 
 pub(crate) use self::attribution::WriteAttribution;
@@ -44,8 +46,8 @@ pub(super) struct TabInterceptor {
 pub(super) struct NavigationState {
     /// The tab is going back to where it was, which is an arrival and never asks.
     pub reopening: bool,
-    /// The origin whose storage the next document brings with it.
-    pub carried: Option<Origin>,
+    /// The storage that the next document brings with it.
+    pub carried: Option<StorageKey>,
     /// Why the address that was typed, or one that it redirected to, was not opened.
     refusal: Option<ToolError>,
 }
@@ -132,18 +134,18 @@ impl TabInterceptor {
     }
 
     /// A document must find its origin's storage as the agent left it.
-    async fn restore_storage(&self, url: &Url) {
+    async fn restore_storage(&self, request: &Request) {
         let awaited =
-            Origin::of(url).zip(self.lease.upgrade()).filter(|(origin, lease)| lease.awaits(origin));
-        let Some((origin, lease)) = awaited else { return };
+            request.storage_key.clone().zip(self.lease.upgrade()).filter(|(key, lease)| lease.awaits(key));
+        let Some((key, lease)) = awaited else { return };
         let carried = self.navigation().carried.clone();
         match carried {
-            Some(carried) if carried == origin => return,
+            Some(carried) if carried == key => return,
             Some(_) => {}
             None => lease.until_seeded().await,
         }
         // It fails only with the browser, and has a note for what did not come back.
-        drop(self.tab.profile.restore(lease, origin).await);
+        drop(self.tab.profile.restore(lease, key).await);
     }
 
     /// Records the GET that an approved input sends, and says whether `request` repeats an earlier one.
@@ -204,7 +206,7 @@ impl TabInterceptor {
             decision = InterceptDecision::Overtake;
         }
         if is_document && decision != InterceptDecision::Block {
-            self.restore_storage(&request.url).await;
+            self.restore_storage(&request).await;
         }
         decision
     }

@@ -144,7 +144,7 @@ impl PageLifecycle {
         let back_to = Url::parse(safe_address)
             .ok()
             .filter(|url| elsewhere.is_none() && url.scheme().starts_with("http"));
-        let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of);
+        let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of).map(Into::into);
         self.restore_emulation(page, false).await?;
         restore_storage(&self.tab, page, &mut self.saver, wanted, back_to.is_some()).await?;
         permit.release_cores();

@@ -1,7 +1,6 @@
 //! Puts stored data back before a reopened page can look for it.
 
-use tabherd_config::Origin;
-use tabherd_providers::browser::PageError;
+use tabherd_providers::browser::{PageError, StorageKey};
 
 use super::LivePage;
 use super::saver::Saver;
@@ -16,7 +15,7 @@ pub(super) async fn restore_storage(
     tab: &TabRef,
     live: &LivePage,
     saver: &mut Saver,
-    wanted: Option<Origin>,
+    wanted: Option<StorageKey>,
     going_back: bool,
 ) -> Result<(), PageError> {
     let LivePage { page, interceptor, lease, .. } = live;
@@ -24,25 +23,26 @@ pub(super) async fn restore_storage(
     page.cancel_seed();
     saver.finish_merge().await;
     let sessions = tab.checkpoint.read(|checkpoint| checkpoint.session.clone());
-    let others: Vec<Origin> = sessions.origins().filter(|it| Some(*it) != wanted.as_ref()).cloned().collect();
+    let others: Vec<StorageKey> =
+        sessions.origins().filter(|it| Some(*it) != wanted.as_ref()).cloned().collect();
     let (others, dropped) = others.split_at(others.len().min(MAX_OTHER_SESSIONS));
     saver.lost_sessions.extend(tab.checkpoint.update(|checkpoint| checkpoint.session.take_losses(dropped)));
     // The wanted origin comes last, so that its document finds the renderer ready.
-    for origin in others.iter().chain(&wanted) {
-        let session = sessions.items(origin);
-        if !lease.awaits(origin) && session.is_empty() {
+    for key in others.iter().chain(&wanted) {
+        let session = sessions.items(key);
+        if !lease.awaits(key) && session.is_empty() {
             continue;
         }
         lease.until_seeded().await;
         if going_back && session.is_empty() {
             let carrier = std::sync::Arc::downgrade(interceptor);
             let ended = move || carrier.upgrade().into_iter().for_each(|it| it.navigation().carried = None);
-            if tab.profile.seed_next_document(lease.clone(), origin.clone(), page.clone(), ended).await? {
-                interceptor.navigation().carried = Some(origin.clone());
+            if tab.profile.seed_next_document(lease.clone(), key.clone(), page.clone(), ended).await? {
+                interceptor.navigation().carried = Some(key.clone());
                 continue;
             }
         }
-        tab.profile.restore_through(lease.clone(), origin.clone(), page.clone(), session).await?;
+        tab.profile.restore_through(lease.clone(), key.clone(), page.clone(), session).await?;
     }
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tabherd_config::{Origin, ToolError};
+use tabherd_config::ToolError;
 use tabherd_providers::blocking;
-use tabherd_providers::browser::{Extent, Unrestored};
+use tabherd_providers::browser::{Extent, StorageKey, Unrestored};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
@@ -25,7 +25,7 @@ pub(super) struct Saver {
     /// When a checkpoint that the store refused is tried again.
     retry_at: Option<Instant>,
     /// How many items did not come back, for the next reply that shows the origin.
-    pub lost_sessions: BTreeMap<Origin, usize>,
+    pub lost_sessions: BTreeMap<StorageKey, usize>,
 }
 
 impl Saver {
@@ -102,7 +102,7 @@ impl Saver {
             let changes = changes.await;
             let mut session = tab.checkpoint.read(|checkpoint| checkpoint.session.clone());
             let merged = blocking(move || {
-                changes.into_iter().for_each(|(origin, change)| session.apply(&origin, change));
+                changes.into_iter().for_each(|(key, change)| session.apply(&key, change));
                 session
             });
             let session = merged.await;
@@ -135,10 +135,10 @@ impl Saver {
     /// Passes on the notes about the storage of the sites that the page shows. One that it has only passed
     /// through counts too: a site that has lost its sign-in may send the tab elsewhere at once.
     fn tell_agent(&mut self, page: &LivePage) {
-        for origin in &page.take_visited_origins() {
-            let session = self.lost_sessions.remove(origin).unwrap_or(0);
-            let lost = describe_loss(origin, Unrestored { session, ..Unrestored::default() }, OUTDATED);
-            page.lease.take_notes(origin).into_iter().chain(lost).for_each(|note| self.tab.note(note));
+        for key in &page.take_visited_keys() {
+            let session = self.lost_sessions.remove(key).unwrap_or(0);
+            let lost = describe_loss(key, Unrestored { session, ..Unrestored::default() }, OUTDATED);
+            page.lease.take_notes(key).into_iter().chain(lost).for_each(|note| self.tab.note(note));
         }
     }
 }

@@ -71,6 +71,14 @@ pub struct GateView {
     #[serde(default)]
     pub subject: String,
     pub summary: String,
+    /// The summary without its `form`, and without the `values` if it has them all.
+    #[serde(default)]
+    pub headline: String,
+    /// What the summary says of how and where a form is sent.
+    pub form: Option<String>,
+    /// Whether the summary ends with all the `values`.
+    #[serde(default)]
+    pub summary_has_values: bool,
     /// The names and values of all that would be sent, each up to 32 KiB.
     #[serde(default)]
     pub values: Vec<[String; 2]>,

@@ -65,10 +65,9 @@ impl Shared {
                 return;
             }
         }
-        let origin = self.state().frames.iter().find_map(|frame| {
-            let is_source = frame.session.id == session.id && frame.world.as_ref()?.id == context;
-            is_source.then(|| Origin::of_address(&frame.origin))?
-        });
+        let source =
+            self.state().frames.iter().find(|it| it.has_world(session, context)).map(|it| it.origin.clone());
+        let origin = source.as_deref().and_then(Origin::of_address);
         let printout = UnparsedPayload(event.json().to_owned());
         recipient.report(PageEvent::Print(PrintRequest { printout, origin, dropped: 0 }));
     }

@@ -69,6 +69,11 @@ impl Frame {
         self.world.as_ref().map(|world| DocumentId { frame: self.number, serial: world.serial })
     }
 
+    /// Whether that execution context is its isolated world.
+    pub fn has_world(&self, session: &Session, context: i64) -> bool {
+        self.session.id == session.id && self.world.as_ref().is_some_and(|world| world.id == context)
+    }
+
     pub fn is_fetching(&self) -> bool {
         matches!(self.navigation, Some(Navigation::Fetching { .. }))
     }

@@ -55,6 +55,7 @@ pub use self::read::print::{PrintRequest, Printed, Printout};
 pub use self::read::screencast::{BrowserPrompt, FrameSize, Screen, Screencast};
 pub use self::read::screenshot::{Format, Picture, ScreenshotArea};
 pub use self::read::snapshot::{Coverage, Cursor, Excerpt, Reading};
+pub use self::read::typed_secrets::TypedSecrets;
 pub use self::storage::events::SessionChange;
 use super::cdp::Session;
 use super::{BrowserContext, PageError, PageLoss, PageResult, Request, RequestInterceptor};

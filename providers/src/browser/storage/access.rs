@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tabherd_config::{Origin, Scrubber, Viewport};
+use tabherd_config::{Scrubber, Viewport};
 use url::Url;
 
 use super::state::StorageKind;
 use crate::browser::{
     BrowserContext, Extent, InterceptDecision, Interception, Page, PageError, PageResult, Request,
-    RequestInterceptor, Seed, StorageSnapshot, Unread, Unrestored,
+    RequestInterceptor, Seed, StorageKey, StorageSnapshot, Unread, Unrestored,
 };
 
 /// Opens a page of its own when it needs one, which closes with it.
@@ -24,15 +24,15 @@ impl BrowserContext {
         StorageAccess { context: self.clone(), helper: None }
     }
 
-    /// Gives `origin` a storage bucket, whose deletion tells of `Clear-Site-Data`. No event has the headers that a
+    /// Gives `key` a storage bucket, whose deletion tells of `Clear-Site-Data`. No event has the headers that a
     /// shared worker gets, and local storage is in no bucket.
-    pub(in crate::browser) async fn watch_for_clearing(self: &Arc<Self>, origin: Origin) {
+    pub(in crate::browser) async fn watch_for_clearing(self: &Arc<Self>, key: StorageKey) {
         let make_bucket = async || {
-            self.pages().iter().for_each(|page| page.track_resources(Some(origin.clone())));
+            self.pages().iter().for_each(|page| page.track_resources(Some(key.clone())));
             let files = Unread { local: false, kinds: [StorageKind::File].into() };
-            drop(self.storage_access().read(&origin, &files, Extent::Brief, true).await);
+            drop(self.storage_access().read(&key, &files, Extent::Brief, true).await);
         };
-        self.changes.bucket_made(&origin).get_or_init(make_bucket).await;
+        self.changes.bucket_made(&key).get_or_init(make_bucket).await;
     }
 }
 
@@ -49,7 +49,7 @@ impl StorageAccess {
     /// page of that origin is on its way to the next document.
     pub async fn read(
         &mut self,
-        origin: &Origin,
+        key: &StorageKey,
         unread: &Unread,
         extent: Extent,
         urgent: bool,
@@ -57,22 +57,22 @@ impl StorageAccess {
         let area = unread.local.then_some("localStorage");
         let pages = self.context.pages();
         for page in &pages {
-            match page.read_storage(origin, area, &unread.kinds, extent).await {
+            match page.read_storage(key, area, &unread.kinds, extent).await {
                 Err(PageError::Waiting) if !urgent => return Err(PageError::Waiting),
                 Err(PageError::Waiting | PageError::DocumentGone | PageError::Lost(_)) => {}
                 read => return read,
             }
         }
         // A dialog stops its whole renderer, which the helper may be put in.
-        if pages.iter().any(|page| page.has_dialog_on_site_of(origin)) {
+        if pages.iter().any(|page| page.has_dialog_on_site_of(key)) {
             return Err(PageError::Waiting);
         }
-        self.helper().await?.read_storage_of(origin, area, &unread.kinds, extent).await
+        self.helper().await?.read_storage_of(key, area, &unread.kinds, extent).await
     }
 
-    pub async fn write(&mut self, origin: &Origin, seed: &Seed) -> PageResult<Unrestored> {
+    pub async fn write(&mut self, key: &StorageKey, seed: &Seed) -> PageResult<Unrestored> {
         let helper = self.helper().await?;
-        let unrestored = helper.seed(origin, seed).await?;
+        let unrestored = helper.seed(key, seed).await?;
         helper.flush_storage().await?;
         Ok(unrestored)
     }

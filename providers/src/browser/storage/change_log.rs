@@ -11,6 +11,7 @@ use tabherd_config::Origin;
 use tokio::sync::{Notify, OnceCell};
 use tokio::time::Instant;
 
+use super::key::StorageKey;
 use super::set_cookie::SetCookie;
 use super::state::{OriginStorage, StorageKind};
 use super::update::StorageUpdate;
@@ -35,13 +36,13 @@ struct State {
     cookies: bool,
     /// The headers that have come since the cookies were last taken.
     set_cookies: VecDeque<SetCookie>,
-    origins: BTreeMap<Origin, OriginChanges>,
+    origins: BTreeMap<StorageKey, OriginChanges>,
     /// Requests that may be answered, with a cookie, when no page is left to report it.
     unanswered: HashMap<String, Instant>,
     has_workers: bool,
-    worker_origins: BTreeSet<Origin>,
-    recent_origins: VecDeque<Origin>,
-    buckets_made: HashMap<Origin, Arc<OnceCell<()>>>,
+    worker_origins: BTreeSet<StorageKey>,
+    recent_origins: VecDeque<StorageKey>,
+    buckets_made: HashMap<StorageKey, Arc<OnceCell<()>>>,
 }
 
 /// The parts of an origin's storage that have to be read from the browser.
@@ -98,8 +99,8 @@ impl ChangeLog {
         self.changed.notify_one();
     }
 
-    pub(crate) fn change(&self, origin: Origin, change: impl FnOnce(&mut OriginChanges)) {
-        self.record(|state| change(state.origins.entry(origin).or_default()));
+    pub(crate) fn change(&self, key: StorageKey, change: impl FnOnce(&mut OriginChanges)) {
+        self.record(|state| change(state.origins.entry(key).or_default()));
     }
 
     pub fn mark_cookies(&self) {
@@ -114,16 +115,16 @@ impl ChangeLog {
         headers.push_back(SetCookie { origin, header });
     }
 
-    pub fn mark_unread(&self, origin: Origin, unread: Unread) {
-        self.change(origin, |changes| {
+    pub fn mark_unread(&self, key: StorageKey, unread: Unread) {
+        self.change(key, |changes| {
             changes.unread.local |= unread.local;
             changes.unread.kinds.extend(unread.kinds);
         });
     }
 
     /// Without a `name`, one of that kind was made or deleted, or perhaps nothing changed.
-    pub(crate) fn mark_resource(&self, origin: Origin, kind: StorageKind, name: Option<String>) {
-        self.change(origin, |changes| {
+    pub(crate) fn mark_resource(&self, key: StorageKey, kind: StorageKind, name: Option<String>) {
+        self.change(key, |changes| {
             changes.unread.kinds.insert(kind);
             if let Some(name) = name {
                 let written = changes.written.entry(kind).or_default();
@@ -133,28 +134,28 @@ impl ChangeLog {
     }
 
     /// Is set once the origin has been given a bucket, which lasts until it is wiped.
-    pub(super) fn bucket_made(&self, origin: &Origin) -> Arc<OnceCell<()>> {
-        self.state.lock().buckets_made.entry(origin.clone()).or_default().clone()
+    pub(super) fn bucket_made(&self, key: &StorageKey) -> Arc<OnceCell<()>> {
+        self.state.lock().buckets_made.entry(key.clone()).or_default().clone()
     }
 
-    pub(crate) fn mark_wiped(&self, origin: Origin) {
-        self.state.lock().buckets_made.remove(&origin);
-        self.change(origin, |changes| {
+    pub(crate) fn mark_wiped(&self, key: StorageKey) {
+        self.state.lock().buckets_made.remove(&key);
+        self.change(key, |changes| {
             *changes = OriginChanges { wiped: true, unread: Unread::all(), ..OriginChanges::default() }
         });
     }
 
     /// Marks all that the `shown` origins and any worker can have changed, whether or not it was reported.
-    pub(crate) fn mark_all(&self, shown: BTreeSet<Origin>) {
+    pub(crate) fn mark_all(&self, shown: BTreeSet<StorageKey>) {
         self.mark_cookies();
         let with_workers = std::mem::take(&mut self.state.lock().worker_origins);
-        shown.into_iter().chain(with_workers).for_each(|origin| self.mark_unread(origin, Unread::all()));
+        shown.into_iter().chain(with_workers).for_each(|key| self.mark_unread(key, Unread::all()));
     }
 
     pub(crate) fn worker_started(&self, origin: Option<Origin>) {
         self.record(|state| {
             state.has_workers = true;
-            state.worker_origins.extend(origin);
+            state.worker_origins.extend(origin.map(StorageKey::from));
         });
     }
 
@@ -172,14 +173,14 @@ impl ChangeLog {
         self.state.lock().unanswered.remove(id);
     }
 
-    pub(crate) fn visit(&self, origin: &Origin) {
+    pub(crate) fn visit(&self, key: &StorageKey) {
         let recent = &mut self.state.lock().recent_origins;
-        recent.retain(|other| other != origin);
-        recent.push_front(origin.clone());
+        recent.retain(|other| other != key);
+        recent.push_front(key.clone());
         recent.truncate(MAX_RECENT_ORIGINS);
     }
 
-    pub(crate) fn recent_origins(&self) -> VecDeque<Origin> {
+    pub(crate) fn recent_origins(&self) -> VecDeque<StorageKey> {
         self.state.lock().recent_origins.clone()
     }
 
@@ -211,14 +212,14 @@ impl ChangeLog {
     }
 
     /// The origins with changes. The ones that are only to be read again come last.
-    pub fn origins(&self) -> Vec<Origin> {
+    pub fn origins(&self) -> Vec<StorageKey> {
         let state = self.state.lock();
         let mut origins: Vec<_> = state.origins.iter().collect();
         origins.sort_by_key(|(_, changes)| !changes.affects_stored_copy());
-        origins.into_iter().map(|(origin, _)| origin.clone()).collect()
+        origins.into_iter().map(|(key, _)| key.clone()).collect()
     }
 
-    pub fn take(&self, origin: &Origin) -> OriginChanges {
-        self.state.lock().origins.remove(origin).unwrap_or_default()
+    pub fn take(&self, key: &StorageKey) -> OriginChanges {
+        self.state.lock().origins.remove(key).unwrap_or_default()
     }
 }

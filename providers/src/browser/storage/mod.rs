@@ -3,6 +3,7 @@
 pub mod access;
 pub mod budget;
 pub mod change_log;
+pub mod key;
 pub mod set_cookie;
 pub mod snapshot;
 pub mod state;

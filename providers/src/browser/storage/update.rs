@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tabherd_config::Origin;
 
 use super::state::{Entry, OriginStorage};
 
@@ -29,12 +28,6 @@ enum Item {
 pub(crate) struct Area {
     pub storage_key: String,
     pub is_local_storage: bool,
-}
-
-/// The origin of a storage key. A frame of another site has storage of its own for each site around
-/// it, which is not saved.
-pub(crate) fn first_party(storage_key: &str) -> Option<Origin> {
-    Origin::of_address(storage_key).filter(|_| !storage_key.contains('^'))
 }
 
 /// One `DOMStorage` event.

@@ -43,14 +43,14 @@ pub(super) fn describe(gate: &GateView, fields: Fields) -> String {
             format!("    to:    {new}"),
         ]);
     }
-    let is_unsaid = |field: &String| fields == Fields::All || !gate.summary.contains(field);
-    let unsaid: Vec<String> = gate.values.iter().map(|pair| pair.join(" = ")).filter(is_unsaid).collect();
+    let is_said = fields == Fields::Changed && gate.summary_has_values;
+    let unsaid = if is_said { &[] } else { &gate.values[..] };
     let room = match fields {
         Fields::All => usize::MAX,
         Fields::Changed if gate.changes.is_empty() => MAX_UNFOLDED_FIELDS,
         Fields::Changed => 0,
     };
-    lines.extend(unsaid.iter().take(room).map(|field| format!("  field:   {field}")));
+    lines.extend(unsaid.iter().take(room).map(|[name, value]| format!("  field:   {name} = {value}")));
     if unsaid.len() > room {
         let (count, id) = (gate.values.len(), gate.id);
         lines.push(format!("  fields:  {count} in all, which `tabherd approvals show {id}` lists"));

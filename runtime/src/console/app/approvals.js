@@ -47,11 +47,11 @@ const WORDS = {
 const wordsOf = (kind) =>
   WORDS[kind] ?? { asks: "asks first", yes: "Allow", no: "Deny", done: ["Allowed for", "Denied for"] };
 
+/** A node of an earlier release gives only the summary. @param {Approval} approval */
+export const headline = (approval) => capitalize(approval.headline || approval.summary);
+
 /** The summary without the values, which get a table. @param {Approval} approval */
-export function headline({ summary, values }) {
-  const listed = ` with ${values.map((pair) => pair.join(" = ")).join(", ")}`;
-  return capitalize(values.length && summary.endsWith(listed) ? summary.slice(0, -listed.length) : summary);
-}
+export const deedOf = (approval) => [headline(approval), approval.form].filter(Boolean).join("; ");
 
 /** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {NoteBox} note
  * @param {Term} [term] */
@@ -125,7 +125,7 @@ export function approvalsScreen(wanted) {
           h("small.muted", `${id} · ${expires ? `counts as a no ${within(expires)}` : "waits until you answer"}`),
         ),
         h("h2", `${task?.schedule ? `The schedule ${task.schedule}` : agent} ${words.asks}`),
-        h("p.deed", headline(approval)),
+        h("p.deed", deedOf(approval)),
         valueList(context.filter(([, value]) => value)),
         fields,
         reason && h("blockquote", h("small.muted", `In ${agent}'s own words, which nothing checks`), reason),

@@ -42,6 +42,8 @@
  * @property {string | null} tab
  * @property {string} url
  * @property {string} summary
+ * @property {string} headline
+ * @property {string | null} form
  * @property {[string, string][]} values
  * @property {string | null} picture
  * @property {string | null} reads_only

@@ -101,7 +101,7 @@ export function wallScreen() {
         run && h("a.place", { href: `#/runs/${run.id}` }, run.goal),
         tab && h("p.place", h("b", tab.title || "Untitled"), " ", h("span.muted", shortUrl(tab.url))),
         card.tabs.some(({ profile }) => profile !== "own") && h("div.chips", profileBadges(card.tabs)),
-        approval && h("p.notice.warn", headline(approval).split("; its form")[0]),
+        approval && h("p.notice.warn", headline(approval)),
         card.deeds.length
           ? stepsView(card.deeds.slice(approval ? -2 : -MAX_SHOWN_STEPS))
           : !isManual(card) && h("p.muted", "No steps since the daemon started."),

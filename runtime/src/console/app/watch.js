@@ -4,7 +4,7 @@ import { confirmClosing, profileBadges, stepsView, setController, stateBadge, st
 import { addressBar } from "./address_bar.js";
 import { answerGuard, noteBox } from "./answer_guard.js";
 import { isDevice, post, remove } from "./api.js";
-import { decide, headline } from "./approvals.js";
+import { decide, deedOf } from "./approvals.js";
 import { h, redraw } from "./dom.js";
 import { exportButton } from "./export.js";
 import { icon } from "./icons.js";
@@ -177,14 +177,14 @@ export function watchScreen(id) {
       return panel(
         "Waiting for you",
         "warn",
-        h("p", headline(approval)),
+        h("p", deedOf(approval)),
         h("p.muted", "You can scroll the page. A click or a key takes over, and withdraws the request."),
         h("div.actions", linkButton("Review", `/approvals/${approval.id}`, { class: "attention" })),
       );
     return panel(
       `${approval.agent} needs you`,
       "warn",
-      h("p", headline(approval)),
+      h("p", deedOf(approval)),
       note.view(),
       h(
         "div.actions",

@@ -127,7 +127,7 @@ impl Shared {
                 let BindingCalled { name, context } = event.read()?;
                 match name.as_str() {
                     COOKIE_BINDING => self.changes().mark_cookies(),
-                    FILES_BINDING => self.on_files_changed(event)?,
+                    FILES_BINDING => self.on_files_changed(session, context, event)?,
                     TOAST_BINDING => self.on_missed_toast(event)?,
                     SECRET_BINDING => self.on_secret_typed(event)?,
                     COPY_BINDING => self.on_copy(event),
@@ -217,7 +217,7 @@ impl Shared {
             "frameDetached" => self.mark_documents_changed(),
             // No request is paused for a document that a service worker makes.
             "frameStartedNavigating" if !about.url.ends_with(SEED_PATH) => {
-                self.track_resources(Origin::of_address(&about.url))
+                self.track_resources(self.storage_key(about.frame_id == self.target, &about.url))
             }
             _ => {}
         }
@@ -300,7 +300,8 @@ impl Shared {
         let is_main = before.is_some();
         if !url.ends_with(SEED_PATH) {
             self.mark_documents_changed();
-            self.state().storage.visited.extend(Origin::of_address(&url).filter(|_| !is_error_page));
+            let key = self.storage_key(is_main, &url).filter(|_| !is_error_page);
+            self.state().storage.visited.extend(key);
         }
         if !is_error_page {
             self.check_unintercepted(&url, before);

@@ -16,6 +16,7 @@ use super::requests::{NetworkEvent, Sent, page_of};
 use super::sockets::intercept_messages;
 use crate::browser::browser_interceptor::PausedRequest;
 use crate::browser::cdp::Session;
+use crate::browser::page::storage::access::SEED_PATH;
 use crate::browser::page::{Ownership, State};
 use crate::browser::{InterceptDecision, Interception, Request, RequestKind, Shared};
 
@@ -103,6 +104,9 @@ impl Shared {
         }
         let is_by_worker = worker.is_some() && is_awaited(&state, &sent);
         let is_main = is_by_worker || kind == "Document" && frame_id == self.target;
+        if !is_main && url.path() == SEED_PATH && state.location.url.ends_with(SEED_PATH) {
+            return session.post(page_of(id, ""));
+        }
         let network = &mut state.network;
         if let Some(html) = network.next_document.take_if(|_| is_main) {
             network.document_check.origin = Origin::of(&url);
@@ -154,7 +158,9 @@ impl Shared {
             .filter(|body| body.len() <= MAX_BODY_BYTES)
             .map(Arc::from);
         let headers = headers.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
-        let request = Request { url, method, kind, body, document, headers, source, redirected, revisit };
+        let storage_key = kind.is_document().then(|| self.storage_key(is_main, url.as_str())).flatten();
+        let request =
+            Request { url, method, kind, body, document, headers, source, redirected, revisit, storage_key };
         let worker_navigation = StopLoading(is_by_worker.then(|| self.session.clone()));
         self.submit(Paused { request, lifetime, network_id, worker_navigation, pause });
     }
@@ -209,7 +215,7 @@ impl Shared {
     ) {
         let is_by_worker = worker_navigation.0.take().is_some();
         if request.kind.is_document() {
-            self.track_resources(Origin::of(&request.url));
+            self.track_resources(request.storage_key.clone());
             self.intercept_at_least(self.interceptor().interception(&request.url));
         }
         if request.kind.is_main_document() {

@@ -23,7 +23,8 @@ use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Navigation;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
-use crate::browser::{Interception, Page, PageEvent, Shared, State, Unread, pdf};
+use crate::browser::page::storage::events::frames_with_storage;
+use crate::browser::{Interception, Page, PageEvent, Shared, State, StorageKey, Unread, pdf};
 use crate::charset;
 
 /// A page that starts more than this without finishing them is not followed in detail.
@@ -73,8 +74,8 @@ pub struct OpenRequest {
     /// The origin of each hop, and how many of them have been answered.
     hops: Vec<Option<Origin>>,
     answers: usize,
-    /// The origins that have answered with `Clear-Site-Data`.
-    cleared: Vec<Origin>,
+    /// What its answers have cleared with `Clear-Site-Data`.
+    cleared: Vec<StorageKey>,
     /// It was made while the agent did not have the page.
     for_person: bool,
 }
@@ -231,36 +232,38 @@ impl Shared {
             .for_each(|(_, lines)| state.request_log.set_cookies(&request_id, lines));
         let Some(open) = state.network.open.get_mut(&request_id) else {
             // The headers have overtaken the request's own event, so any origin here may have sent them.
-            let shown = self.first_party_frames(&state).filter(|_| clears_storage);
-            shown.for_each(|(origin, _)| self.changes().mark_unread(origin, Unread::all()));
+            let shown = frames_with_storage(&state).filter(|_| clears_storage);
+            shown.for_each(|(key, _)| self.changes().mark_unread(key, Unread::all()));
             return None;
         };
         open.answers += 1;
         let origin = open.hops.get(open.answers - 1).or(open.hops.last())?.clone()?;
         // Under another site, a response reaches only what is kept apart for that site.
         let top = cookie_partition_key.and_then(|key| Origin::of_address(key["topLevelSite"].as_str()?));
-        if top.is_some_and(|top| !top.same_site(&origin)) {
-            return None;
-        }
-        for line in header("set-cookie").iter().flat_map(|(_, lines)| lines.lines()) {
+        let key = StorageKey::under(origin.clone(), top.as_ref().unwrap_or(&origin));
+        for line in header("set-cookie")
+            .filter(|_| key.top_site.is_none())
+            .iter()
+            .flat_map(|(_, lines)| lines.lines())
+        {
             self.changes().note_set_cookie(origin.clone(), line.to_owned());
         }
         // The browser heeds only a secure origin.
         if !clears_storage || !(origin.is_https() || origin.is_loopback()) {
             return None;
         }
-        open.cleared.push(origin.clone());
+        open.cleared.push(key.clone());
         drop(state);
-        self.on_clear_site_data(origin);
+        self.on_clear_site_data(key);
         Some(())
     }
 
     /// Marks cleared origins as unread when the request ends: the browser reports `Clear-Site-Data` before acting
     /// on it.
     pub(crate) fn reread_cleared(&self, ended: &OpenRequest) {
-        for origin in &ended.cleared {
+        for key in &ended.cleared {
             self.changes().mark_cookies();
-            self.changes().mark_unread(origin.clone(), Unread::all());
+            self.changes().mark_unread(key.clone(), Unread::all());
         }
     }
 

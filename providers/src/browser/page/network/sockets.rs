@@ -89,6 +89,7 @@ impl Shared {
             source: if source.starts_with("http") { source } else { here.url },
             redirected: false,
             revisit: false,
+            storage_key: None,
         };
         self.submit(Paused {
             request,

@@ -10,4 +10,4 @@ pub mod screencast;
 pub mod screenshot;
 pub mod snapshot;
 pub mod toasts;
-mod typed_secrets;
+pub mod typed_secrets;

@@ -13,13 +13,13 @@ const MAX_CODE_BYTES: usize = 12;
 /// The most words from one piece of a code to the next. A multipart form has its boundary and a header there.
 const MAX_STRIDE: usize = 16;
 
-pub(super) struct TypedSecrets {
+pub struct TypedSecrets {
     whole: Scrubber,
     codes: Vec<SecretString>,
 }
 
 impl Page {
-    pub(super) fn typed_secrets(&self) -> TypedSecrets {
+    pub fn typed_secrets(&self) -> TypedSecrets {
         let typed = Vec::from_iter(self.0.state().request_log.typed.iter().map(|(secret, _)| secret.clone()));
         TypedSecrets::new(typed)
     }
@@ -35,9 +35,18 @@ impl TypedSecrets {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let words = if self.codes.is_empty() { Vec::new() } else { words(text) };
+        let mut text = text.to_owned();
+        self.mask_across(&mut [&mut text]);
+        text
+    }
+
+    /// As `mask`, for texts that may each hold some of a code's pieces.
+    pub fn mask_across(&self, texts: &mut [&mut String]) {
+        let searched = texts.iter().enumerate().filter(|_| !self.codes.is_empty());
+        let words: Vec<_> =
+            searched.flat_map(|(n, text)| words(text).into_iter().map(move |it| (n, it))).collect();
         let mut is_piece = vec![false; words.len()];
-        let word = |at: usize| Some(&text[words.get(at)?.clone()]);
+        let word = |at: usize| words.get(at).map(|(n, range)| &texts[*n][range.clone()]);
         for code in self.codes.iter().map(ExposeSecret::expose_secret) {
             let starts = (0..words.len()).filter(|&at| word(at).and_then(|it| after(code, it)).is_some());
             for (start, stride) in
@@ -52,14 +61,10 @@ impl TypedSecrets {
                 }
             }
         }
-        let (mut masked, mut done) = (String::new(), 0);
-        for (piece, _) in words.iter().zip(is_piece).filter(|(_, is_piece)| *is_piece) {
-            masked.extend([&text[done..piece.start], MASK]);
-            done = piece.end;
+        for ((n, piece), _) in words.into_iter().zip(is_piece).rev().filter(|(_, is_piece)| *is_piece) {
+            texts[n].replace_range(piece, MASK);
         }
-        masked += &text[done..];
-        self.whole.scrub_in_place(&mut masked);
-        masked
+        texts.iter_mut().for_each(|text| self.whole.scrub_in_place(text));
     }
 }
 

@@ -17,12 +17,13 @@ use tabherd_config::{ErrorCode, Origin};
 use tokio::time::Instant;
 use url::Url;
 
+use super::events::frames_with_storage;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::page::script_calls::script_failure;
 use crate::browser::page::{Page, Point, Shared, State};
 use crate::browser::script::{WORLD, storage_call};
 use crate::browser::state::StorageKind;
-use crate::browser::{Extent, PageError, PageResult, Seed, StorageSnapshot, Unrestored};
+use crate::browser::{Extent, PageError, PageResult, Seed, StorageKey, StorageSnapshot, Unrestored};
 
 pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
 /// How long reading storage may take. A page can hold up a database for ever without having hung.
@@ -80,18 +81,18 @@ impl Shared {
         }
     }
 
-    /// Reads the items of `area` and the resources of those `kinds` at `origin`. Fails with [`PageError::DocumentGone`] if
+    /// Reads the items of `area` and the resources of those `kinds` at `key`. Fails with [`PageError::DocumentGone`] if
     /// no frame shows it, and with [`PageError::Waiting`] while the page cannot answer.
     pub(in crate::browser) async fn read_storage(
         &self,
-        origin: &Origin,
+        key: &StorageKey,
         area: Option<&str>,
         kinds: &BTreeSet<StorageKind>,
         extent: Extent,
     ) -> PageResult<StorageSnapshot> {
         let document = {
             let state = self.state();
-            let mut frames = self.first_party_frames(&state).filter(|(of, _)| of == origin);
+            let mut frames = frames_with_storage(&state).filter(|(of, _)| of == key);
             frames.find_map(|(_, frame)| frame.document()).ok_or(PageError::DocumentGone)?
         };
         let whole = extent == Extent::Whole;
@@ -117,10 +118,12 @@ impl Shared {
         }
     }
 
-    pub(in crate::browser) fn has_dialog_on_site_of(&self, origin: &Origin) -> bool {
+    pub(in crate::browser) fn has_dialog_on_site_of(&self, key: &StorageKey) -> bool {
         let state = self.state();
         let mut shown = state.frames.iter().filter_map(|frame| Origin::of_address(&frame.origin));
-        state.lost.is_none() && state.dialog.is_some() && shown.any(|shown| shown.same_site(origin))
+        let is_shared =
+            |shown: Origin| key.top_site.iter().chain([&key.origin]).any(|it| it.same_site(&shown));
+        state.lost.is_none() && state.dialog.is_some() && shown.any(is_shared)
     }
 }
 
@@ -136,32 +139,44 @@ impl Page {
         self.0.state().network.next_document =
             Some(format!("<!doctype html><link rel=icon href=data:,>{html}"));
         self.0.session.post(SetBypassServiceWorkerParams::new(true));
-        let navigated = self.navigate(&url).await;
+        let navigated = async {
+            self.navigate(&url).await?;
+            self.settle().await
+        }
+        .await;
         self.0.session.post(SetBypassServiceWorkerParams::new(self.0.bypasses_service_workers()));
         navigated?;
-        self.settle().await?;
         self.0.document(MAIN).await
+    }
+
+    /// Shows an empty document that has the storage of `key`.
+    async fn enter_storage(&self, key: &StorageKey) -> PageResult<DocumentId> {
+        let Some(top) = &key.top_site else { return self.enter(&key.origin, "").await };
+        self.enter(top, &format!("<iframe src=\"{}{SEED_PATH}\"></iframe>", key.origin)).await?;
+        let shown = |state: &State| frames_with_storage(state).find(|(of, _)| of == key)?.1.document();
+        self.0.until(Instant::now() + READ_TIMEOUT, shown).await?.ok_or(PageError::DocumentGone)
     }
 
     /// Reads an origin's storage from an empty page there.
     pub(in crate::browser) async fn read_storage_of(
         &self,
-        origin: &Origin,
+        key: &StorageKey,
         area: Option<&str>,
         kinds: &BTreeSet<StorageKind>,
         extent: Extent,
     ) -> PageResult<StorageSnapshot> {
-        self.enter(origin, "").await?;
-        self.0.read_storage(origin, area, kinds, extent).await
+        self.enter_storage(key).await?;
+        self.0.read_storage(key, area, kinds, extent).await
     }
 
     /// Writes an origin's storage from an empty page there.
-    pub async fn seed(&self, origin: &Origin, seed: &Seed) -> PageResult<Unrestored> {
-        let document = self.enter(origin, "").await?;
+    pub async fn seed(&self, key: &StorageKey, seed: &Seed) -> PageResult<Unrestored> {
+        let document = self.enter_storage(key).await?;
+        let (session, _) = self.0.world_of(document)?;
         // The browser would send all of it back.
-        self.0.session.post(dom_storage::DisableParams {});
+        session.post(dom_storage::DisableParams {});
         let written = self.0.answer(self.0.evaluate_raw(document, &seed.script)).await;
-        self.0.session.post(dom_storage::EnableParams {});
+        session.post(dom_storage::EnableParams {});
         serde_json::from_str(written?.get()).map_err(script_failure)
     }
 

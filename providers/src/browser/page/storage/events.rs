@@ -16,8 +16,8 @@ use crate::browser::page::frames::Frame;
 use crate::browser::script::WORLD;
 use crate::browser::state::OriginStorage;
 use crate::browser::storage::snapshot::StorageSnapshot;
-use crate::browser::storage::update::{StorageUpdate, Write, first_party};
-use crate::browser::{ByteBudget, ChangeLog, Extent, Ownership, Page, Shared, State, Unread};
+use crate::browser::storage::update::{StorageUpdate, Write};
+use crate::browser::{ByteBudget, ChangeLog, Extent, Ownership, Page, Shared, State, StorageKey, Unread};
 
 /// Of the events that are on their way as a page is muted, only those up to this size keep their value.
 const MAX_LATE_EVENT_BYTES: usize = 16 << 10;
@@ -29,11 +29,11 @@ pub struct StorageWatch {
     budget: ByteBudget,
     muted: bool,
     pub(super) resources: ResourceWatch,
-    /// The origins that it has reported writes of, as a first party.
-    writers: BTreeSet<Origin>,
-    session: BTreeMap<Origin, SessionChange>,
-    /// The origins that have had a document here since they were last taken.
-    pub visited: BTreeSet<Origin>,
+    /// The keys that it has reported writes of.
+    writers: BTreeSet<StorageKey>,
+    session: BTreeMap<StorageKey, SessionChange>,
+    /// The keys that have had a document here since they were last taken.
+    pub visited: BTreeSet<StorageKey>,
 }
 
 /// What has become of one origin's session storage.
@@ -66,9 +66,39 @@ impl SessionChange {
     }
 }
 
+/// The frames whose storage is saved, with its key. That of a site's frame inside another site's frame is not.
+pub(crate) fn frames_with_storage(state: &State) -> impl Iterator<Item = (StorageKey, &Frame)> {
+    state.frames.iter().filter_map(|frame| {
+        let key = frame_key(state, &frame.origin)?;
+        let mut around = std::iter::successors(Some(frame), |frame| state.frames.parent_of(frame));
+        let is_foreign = |it: &Frame| frame_key(state, &it.origin).is_none_or(|key| key.top_site.is_some());
+        (key.top_site.is_some() || !around.any(is_foreign)).then_some((key, frame))
+    })
+}
+
+/// The key of a frame at `address` in the page's present document.
+fn frame_key(state: &State, address: &str) -> Option<StorageKey> {
+    Some(StorageKey::under(Origin::of_address(address)?, &Origin::of_address(&state.frames.main()?.origin)?))
+}
+
+/// Leaves out another site's frames unless they have written, since a page may have dozens.
+fn shown_keys(state: &State) -> BTreeSet<StorageKey> {
+    let keys = frames_with_storage(state).map(|(key, _)| key);
+    keys.filter(|key| key.top_site.is_none() || state.storage.writers.contains(key)).collect()
+}
+
 impl Shared {
     pub(crate) fn changes(&self) -> &ChangeLog {
         &self.context.changes
+    }
+
+    /// The key of a document at `address`, which is the tab's own or a frame's.
+    pub(crate) fn storage_key(&self, is_main: bool, address: &str) -> Option<StorageKey> {
+        if is_main {
+            Origin::of_address(address).map(StorageKey::from)
+        } else {
+            frame_key(&self.state(), address)
+        }
     }
 
     /// Turns storage events on, except in a person's own browser, of which nothing is stored.
@@ -92,15 +122,16 @@ impl Shared {
         let keep_value = !state.storage.muted || bytes <= MAX_LATE_EVENT_BYTES;
         let write = Write::read(event.method, event.json());
         let mut stirs = mutes;
-        if let Some((origin, write)) = write.and_then(|it| Some((first_party(&it.area.storage_key)?, it))) {
-            state.storage.writers.insert(origin.clone());
+        if let Some((key, write)) = write.and_then(|it| Some((StorageKey::parse(&it.area.storage_key)?, it)))
+        {
+            state.storage.writers.insert(key.clone());
             if write.area.is_local_storage {
-                self.changes().change(origin, |changes| {
+                self.changes().change(key, |changes| {
                     changes.local.push(write, keep_value);
                     changes.unread.local |= !keep_value;
                 });
             } else {
-                state.storage.session.entry(origin).or_default().update.push(write, keep_value);
+                state.storage.session.entry(key).or_default().update.push(write, keep_value);
                 stirs = true;
             }
         }
@@ -112,35 +143,14 @@ impl Shared {
         stirs.then(|| self.interceptor().notify_changed())
     }
 
-    /// The frames whose storage is the one that is saved for their origin.
-    pub(crate) fn first_party_frames<'a>(
-        &'a self,
-        state: &'a State,
-    ) -> impl Iterator<Item = (Origin, &'a Frame)> {
-        let top = state.frames.main().and_then(|main| Origin::of_address(&main.origin));
-        state.frames.iter().filter_map(move |frame| {
-            let origin = Origin::of_address(&frame.origin)?;
-            // A sibling origin may have a process to itself, as every other site has.
-            let in_main = |frame: &Frame| frame.session.id == self.session.id;
-            let is_sibling = state.storage.writers.contains(&origin)
-                && top.as_ref()?.same_site(&origin)
-                && state.frames.parent_of(frame).is_some_and(in_main);
-            (in_main(frame) || is_sibling).then_some((origin, frame))
-        })
-    }
-
-    pub(super) fn shown_origins(&self, state: &State) -> BTreeSet<Origin> {
-        self.first_party_frames(state).map(|(origin, _)| origin).collect()
-    }
-
     /// Has the storage of the present documents read, if the page is muted.
     fn mark_unreported(&self, state: &mut State) {
         if !state.storage.muted {
             return;
         }
-        for origin in self.shown_origins(state) {
-            self.changes().mark_unread(origin.clone(), Unread::LOCAL);
-            state.storage.session.entry(origin).or_default().reading = Reading::Needed;
+        for key in shown_keys(state) {
+            self.changes().mark_unread(key.clone(), Unread::LOCAL);
+            state.storage.session.entry(key).or_default().reading = Reading::Needed;
         }
     }
 
@@ -151,12 +161,11 @@ impl Shared {
     }
 
     /// Takes in a `Clear-Site-Data` header, which the browser acts on with no event of its own.
-    pub(crate) fn on_clear_site_data(&self, origin: Origin) {
-        self.changes().mark_wiped(origin.clone());
+    pub(crate) fn on_clear_site_data(&self, key: StorageKey) {
+        self.changes().mark_wiped(key.clone());
         let mut state = self.state();
-        let reading =
-            if self.shown_origins(&state).contains(&origin) { Reading::Needed } else { Reading::Unneeded };
-        let change = state.storage.session.entry(origin).or_default();
+        let reading = if shown_keys(&state).contains(&key) { Reading::Needed } else { Reading::Unneeded };
+        let change = state.storage.session.entry(key).or_default();
         change.update.clear();
         change.reading = reading;
         drop(state);
@@ -170,11 +179,12 @@ impl Page {
         self.0.state().storage.muted
     }
 
-    /// The origins that it shows, and those that it has passed through since the last call.
-    pub fn take_visited_origins(&self) -> BTreeSet<Origin> {
-        let mut origins = std::mem::take(&mut self.0.state().storage.visited);
-        origins.extend(self.frame_origins().into_iter().filter(|_| !self.is_blank()));
-        origins
+    /// The keys that it shows, and those that it has passed through since the last call.
+    pub fn take_visited_keys(&self) -> BTreeSet<StorageKey> {
+        let (is_blank, mut state) = (self.is_blank(), self.0.state());
+        let mut keys = std::mem::take(&mut state.storage.visited);
+        keys.extend(frames_with_storage(&state).map(|(key, _)| key).filter(|_| !is_blank));
+        keys
     }
 
     pub fn has_session_changes(&self) -> bool {
@@ -198,9 +208,9 @@ impl Page {
     /// Has the next save read all that this page can have changed, whether or not it was reported.
     pub fn mark_all_storage(&self) {
         let mut state = self.0.state();
-        let shown = self.0.shown_origins(&state);
-        for origin in &shown {
-            let reading = &mut state.storage.session.entry(origin.clone()).or_default().reading;
+        let shown = shown_keys(&state);
+        for key in &shown {
+            let reading = &mut state.storage.session.entry(key.clone()).or_default().reading;
             if matches!(reading, Reading::Unneeded) {
                 *reading = Reading::Precaution;
             }
@@ -212,15 +222,15 @@ impl Page {
     pub fn take_session_changes(
         &self,
         extent: Extent,
-    ) -> Option<impl Future<Output = BTreeMap<Origin, SessionChange>> + Send + use<>> {
+    ) -> Option<impl Future<Output = BTreeMap<StorageKey, SessionChange>> + Send + use<>> {
         let mut changes = std::mem::take(&mut self.0.state().storage.session);
         let page = Arc::clone(&self.0);
         (!changes.is_empty()).then_some(async move {
-            for (origin, change) in &mut changes {
+            for (key, change) in &mut changes {
                 if matches!(change.reading, Reading::Unneeded) {
                     continue;
                 }
-                match page.read_storage(origin, Some("sessionStorage"), &BTreeSet::new(), extent).await {
+                match page.read_storage(key, Some("sessionStorage"), &BTreeSet::new(), extent).await {
                     Ok(snapshot) => change.reading = Reading::Done(snapshot),
                     // A page that has been lost while muted keeps what was last read of it.
                     Err(_) if page.loss().is_some() => change.reading = Reading::Unneeded,

@@ -11,33 +11,33 @@ use serde_json::{Value, json};
 use tabherd_config::Origin;
 
 use super::access::SEED_PATH;
-use crate::browser::cdp::Event;
+use super::events::frames_with_storage;
+use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Frame;
 use crate::browser::script::{FILE_WATCH, WORLD};
 use crate::browser::state::StorageKind;
-use crate::browser::storage::update::first_party;
-use crate::browser::{Ownership, Shared};
+use crate::browser::{Ownership, Shared, StorageKey};
 
-/// The binding that `watchFiles` calls with an origin and the names that have changed there.
+/// The binding that `watchFiles` calls with the names that have changed.
 pub(in crate::browser) const FILES_BINDING: &str = "tabherdFilesChanged";
 
 #[derive(Default)]
 pub struct ResourceWatch {
-    /// The origins whose writes the browser reports to this page.
-    tracked: BTreeSet<Origin>,
+    /// The keys whose writes the browser reports to this page.
+    tracked: BTreeSet<StorageKey>,
     /// Their default storage buckets, by id. `Clear-Site-Data` deletes the bucket, whoever was sent it.
-    buckets: BTreeMap<String, Origin>,
+    buckets: BTreeMap<String, StorageKey>,
 }
 
 impl Shared {
-    /// Subscribes to the events of `origin` and its workers. Call it before a document of it runs.
-    pub(crate) fn track_resources(&self, origin: Option<Origin>) {
-        let Some(origin) = origin.filter(|_| self.ownership == Ownership::Own) else { return };
+    /// Subscribes to the events of `key` and its workers. Call it before a document of it runs.
+    pub(crate) fn track_resources(&self, key: Option<StorageKey>) {
+        let Some(key) = key.filter(|_| self.ownership == Ownership::Own) else { return };
         let tracked = &mut self.state().storage.resources.tracked;
         let recent = if tracked.is_empty() { self.changes().recent_origins() } else { Default::default() };
-        self.changes().visit(&origin);
-        for origin in recent.into_iter().chain([origin]).filter(|origin| tracked.insert(origin.clone())) {
-            let key = json!({ "storageKey": format!("{origin}/"), "enable": true });
+        self.changes().visit(&key);
+        for key in recent.into_iter().chain([key]).filter(|key| tracked.insert(key.clone())) {
+            let key = json!({ "storageKey": key.protocol_name(), "enable": true });
             for method in [
                 "Storage.trackIndexedDBForStorageKey",
                 "Storage.trackCacheStorageForStorageKey",
@@ -58,48 +58,55 @@ impl Shared {
             database_name: Option<String>,
         }
         let Updated { storage_key, database_name: name } = event.read()?;
-        self.changes().mark_resource(first_party(&storage_key)?, kind, name);
+        self.changes().mark_resource(StorageKey::parse(&storage_key)?, kind, name);
         Some(())
     }
 
     pub(crate) fn on_bucket_event(self: &Arc<Self>, event: Event<'_>) -> Option<()> {
         let about: Value = event.read()?;
         if let Some(deleted) = about["bucketId"].as_str() {
-            let origin = self.state().storage.resources.buckets.remove(deleted)?;
+            let key = self.state().storage.resources.buckets.remove(deleted)?;
             self.changes().mark_cookies();
-            self.on_clear_site_data(origin);
+            self.on_clear_site_data(key);
             return Some(());
         }
         let (id, bucket) = (about["bucketInfo"]["id"].as_str()?, &about["bucketInfo"]["bucket"]);
-        let origin = first_party(bucket["storageKey"].as_str()?).filter(|_| bucket["name"].is_null())?;
+        let key = StorageKey::parse(bucket["storageKey"].as_str()?).filter(|_| bucket["name"].is_null())?;
         // It is reported again at each use.
-        if self.state().storage.resources.buckets.insert(id.to_owned(), origin.clone()).is_none() {
+        if self.state().storage.resources.buckets.insert(id.to_owned(), key.clone()).is_none() {
             self.session.post_named("ServiceWorker.enable", &json!({}));
-            self.watch_files(|of, _| *of == origin);
+            self.watch_files(|of, _| *of == key);
         }
         Some(())
     }
 
     pub(crate) fn on_registrations(&self, event: Event<'_>) -> Option<()> {
-        let (about, shown) = (event.read::<Value>()?, self.shown_origins(&self.state()));
+        let (about, state) = (event.read::<Value>()?, self.state());
         for registration in about["registrations"].as_array()? {
             let scope = registration["scopeURL"].as_str()?;
-            let origin = Origin::of_address(scope)?;
-            let deleted = (registration["isDeleted"] == true).then(|| scope.to_owned());
+            let (origin, deleted) = (Origin::of_address(scope)?, registration["isDeleted"] == true);
             // Each page is first told of all that its context has.
-            if deleted.is_some() || shown.contains(&origin) {
-                self.changes().mark_resource(origin, StorageKind::ServiceWorker, deleted);
+            let is_due =
+                |key: &StorageKey| deleted || frames_with_storage(&state).any(|(shown, _)| shown == *key);
+            for key in
+                state.storage.resources.buckets.values().filter(|key| key.origin == origin && is_due(key))
+            {
+                self.changes().mark_resource(
+                    key.clone(),
+                    StorageKind::ServiceWorker,
+                    deleted.then(|| scope.to_owned()),
+                );
             }
         }
         Some(())
     }
 
     /// Has the documents that are `wanted` report changes to their origin's files, for which the protocol has no event.
-    pub(crate) fn watch_files(self: &Arc<Self>, wanted: impl Fn(&Origin, &Frame) -> bool) {
+    pub(crate) fn watch_files(self: &Arc<Self>, wanted: impl Fn(&StorageKey, &Frame) -> bool) {
         let state = self.state();
-        let has_bucket = |origin: &Origin| state.storage.resources.buckets.values().any(|it| it == origin);
-        for (origin, frame) in self.first_party_frames(&state) {
-            let is_due = wanted(&origin, frame) && has_bucket(&origin) && !frame.url.ends_with(SEED_PATH);
+        let has_bucket = |key: &StorageKey| state.storage.resources.buckets.values().any(|it| it == key);
+        for (key, frame) in frames_with_storage(&state) {
+            let is_due = wanted(&key, frame) && has_bucket(&key) && !frame.url.ends_with(SEED_PATH);
             let Some(document) = frame.document().filter(|_| is_due) else { continue };
             let binding = json!({ "name": FILES_BINDING, "executionContextName": WORLD });
             frame.session.post_named("Runtime.addBinding", &binding);
@@ -109,18 +116,19 @@ impl Shared {
                 let has_files = page.evaluate_raw(document, &script).await;
                 // The document may have written before the watch began, and may have gone since.
                 if !has_files.is_ok_and(|answer| answer.get() == "false") {
-                    page.changes().mark_resource(origin, StorageKind::File, None);
+                    page.changes().mark_resource(key, StorageKind::File, None);
                 }
                 Some(())
             });
         }
     }
 
-    pub(crate) fn on_files_changed(&self, event: Event<'_>) -> Option<()> {
-        let about: Value = event.read()?;
-        let (origin, names): (Origin, Vec<String>) = serde_json::from_str(about["payload"].as_str()?).ok()?;
+    pub(crate) fn on_files_changed(&self, session: &Session, context: i64, event: Event<'_>) -> Option<()> {
+        let names: Vec<String> = serde_json::from_str(event.read::<Value>()?["payload"].as_str()?).ok()?;
+        let state = self.state();
+        let (key, _) = frames_with_storage(&state).find(|(_, frame)| frame.has_world(session, context))?;
         for name in names {
-            self.changes().mark_resource(origin.clone(), StorageKind::File, Some(name));
+            self.changes().mark_resource(key.clone(), StorageKind::File, Some(name));
         }
         Some(())
     }

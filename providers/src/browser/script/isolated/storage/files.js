@@ -29,7 +29,7 @@ export async function watchFiles() {
   function report(changes) {
     const tops = changes.flatMap((change) => [change.relativePathComponents[0], change.relativePathMovedFrom?.[0]]);
     const names = new Set(tops.flatMap((top) => (top ? savedName(top) : [])));
-    scope.tabherdFilesChanged(JSON.stringify([origin, [...names]]));
+    scope.tabherdFilesChanged(JSON.stringify([...names]));
   }
   scope.tabherdFileObserver?.disconnect();
   scope.tabherdFileObserver = new scope.FileSystemObserver(report);

@@ -1,0 +1,74 @@
+//! Whose storage something is. A frame from another site has storage of its own under each site that embeds it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use tabherd_config::Origin;
+
+/// What stands between the origin and the top site in the browser's own notation.
+const TOP_SITE_MARK: &str = "/^0";
+
+/// First parties sort first.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct StorageKey {
+    /// The site of the tab's own document, if that is another one.
+    pub top_site: Option<Origin>,
+    pub origin: Origin,
+}
+
+impl StorageKey {
+    /// The key of `origin` in a tab whose own document is at `top`.
+    pub fn under(origin: Origin, top: &Origin) -> Self {
+        Self { top_site: Some(top.schemeful_site()).filter(|site| *site != origin.schemeful_site()), origin }
+    }
+
+    /// Reads a stored name, or the browser's. `None` for storage that is partitioned in any other way.
+    pub fn parse(name: &str) -> Option<Self> {
+        match name.split_once(TOP_SITE_MARK) {
+            Some((origin, top)) => {
+                Some(Self { top_site: Some(top.parse().ok()?), origin: origin.parse().ok()? })
+            }
+            None => name.parse::<Origin>().ok().map(Self::from),
+        }
+    }
+
+    /// Its name in the store.
+    pub fn name(&self) -> String {
+        let partition = self.top_site.as_ref().map(|top| format!("{TOP_SITE_MARK}{top}"));
+        format!("{}{}", self.origin, partition.unwrap_or_default())
+    }
+
+    pub(crate) fn protocol_name(&self) -> String {
+        self.name() + if self.top_site.is_some() { "" } else { "/" }
+    }
+}
+
+impl From<Origin> for StorageKey {
+    fn from(origin: Origin) -> Self {
+        Self { top_site: None, origin }
+    }
+}
+
+impl From<StorageKey> for String {
+    fn from(key: StorageKey) -> Self {
+        key.name()
+    }
+}
+
+impl TryFrom<String> for StorageKey {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        Self::parse(&name).ok_or("not a storage key")
+    }
+}
+
+impl fmt::Display for StorageKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.top_site {
+            Some(top) => write!(f, "{} in a frame of {top}", self.origin),
+            None => self.origin.fmt(f),
+        }
+    }
+}
