@@ -283,7 +283,7 @@ impl PageLifecycle {
     pub async fn park(&mut self) {
         let tab = self.tab.clone();
         let is_idle = || tab.is_parking() && tab.state().may_park() && tab.calls() == 0;
-        if let Some(page) = self.page().filter(|page| is_idle() && page.running_downloads().is_empty()) {
+        if let Some(page) = self.page().filter(|page| is_idle() && !page.is_downloading()) {
             let kept_drafts = keep_drafts(&tab, &page).await;
             // What could not be stored would be lost with the page.
             if self.save_before_closing().await.is_ok() && is_idle() {

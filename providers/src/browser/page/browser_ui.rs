@@ -4,15 +4,12 @@
 use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{EvaluateParams, ExecutionContextId};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use tabherd_config::Origin;
 
+use super::bindings::{UnparsedPayload, add_binding, payload};
 use super::{Clipboard, Ownership, Page, PageEvent, PrintRequest, Shared};
-use crate::blocking_if_large;
 use crate::browser::cdp::{Event, Session};
-use crate::browser::script::WORLD;
 
 pub(super) const COPY_BINDING: &str = "tabherdCopy";
 pub(super) const PRINT_BINDING: &str = "tabherdPrint";
@@ -20,28 +17,11 @@ pub(super) const PRINT_BINDING: &str = "tabherdPrint";
 pub(super) const OWN_UI_BINDING: &str = "tabherdOwnUi";
 pub(super) const GUEST_UI_BINDING: &str = "tabherdGuestUi";
 
-#[derive(Deserialize)]
-struct BindingCalled {
-    payload: String,
-}
-
-/// A binding's call as it came. It may have megabytes, which the event handler must not parse.
-pub(crate) struct UnparsedPayload(String);
-
-impl UnparsedPayload {
-    pub(crate) async fn parse<T: DeserializeOwned + Send + 'static>(self) -> Option<T> {
-        blocking_if_large(self.0.len(), move || {
-            serde_json::from_str(&serde_json::from_str::<BindingCalled>(&self.0).ok()?.payload).ok()
-        })
-        .await
-    }
-}
-
 impl Shared {
     pub(super) fn stand_in_for_browser_ui(&self, session: &Session) {
         let passkey = if self.ownership == Ownership::Own { OWN_UI_BINDING } else { GUEST_UI_BINDING };
         for name in [COPY_BINDING, PRINT_BINDING, passkey] {
-            session.post_named("Runtime.addBinding", &json!({ "name": name, "executionContextName": WORLD }));
+            add_binding(session, name);
         }
     }
 
@@ -49,7 +29,7 @@ impl Shared {
     pub(super) fn on_copy(self: &Arc<Self>, event: Event<'_>) {
         if !self.acts_for_person() {
             let recipient = self.file_recipient();
-            recipient.state().copied = Some(UnparsedPayload(event.json().to_owned()));
+            recipient.state().copied = Some(UnparsedPayload::of(event));
             recipient.interceptor().notify_changed();
         }
     }
@@ -68,12 +48,12 @@ impl Shared {
         let source =
             self.state().frames.iter().find(|it| it.has_world(session, context)).map(|it| it.origin.clone());
         let origin = source.as_deref().and_then(Origin::of_address);
-        let printout = UnparsedPayload(event.json().to_owned());
+        let printout = UnparsedPayload::of(event);
         recipient.report(PageEvent::Print(PrintRequest { printout, origin, dropped: 0 }));
     }
 
     pub(super) fn on_passkey(&self, session: &Session, context: i64, event: Event<'_>) -> Option<()> {
-        let number: u64 = event.read::<BindingCalled>()?.payload.parse().ok()?;
+        let number: u64 = payload(event)?;
         let is_refused = !self.has_person_at_hand();
         let answer =
             format!("tabherd.notices.answerPasskey({})", json!({ "number": number, "refused": is_refused }));

@@ -1,6 +1,7 @@
 //! One page: what is known about it, kept up to date from its events, and the waiting that every
 //! operation on it shares. Each kind of operation has a folder of its own.
 
+mod bindings;
 mod browser_ui;
 mod emulation;
 mod frames;
@@ -112,7 +113,7 @@ pub(crate) struct State {
     turn: turn::TurnState,
     missed_toasts: Vec<String>,
     /// What the page last copied, until its tab takes that.
-    copied: Option<browser_ui::UnparsedPayload>,
+    copied: Option<bindings::UnparsedPayload>,
     /// The document whose last picture was still moving when time ran out.
     restless_document: Option<u64>,
 }

@@ -189,15 +189,7 @@ impl Page {
         method: &str,
         request: Value,
     ) -> Vec<(DocumentId, R)> {
-        let documents: Vec<DocumentId> = self
-            .0
-            .state()
-            .frames
-            .iter()
-            .filter(|frame| !frame.silent)
-            .filter_map(|frame| frame.document())
-            .collect();
-        let asked = documents.into_iter().map(|document| {
+        let asked = self.answering_documents().into_iter().map(|document| {
             let answer = timeout(limit, self.0.call::<Option<R>>(document, method, request.clone()));
             async move { Some((document, answer.await.ok()?.ok()??)) }
         });

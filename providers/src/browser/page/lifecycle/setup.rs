@@ -18,10 +18,12 @@ use tokio::sync::Notify;
 use super::events::FrameTree;
 use crate::browser::cdp::{Listener, Session};
 use crate::browser::chromium::BLANK;
+use crate::browser::page::bindings::add_binding;
 use crate::browser::page::emulation::Overrides;
 use crate::browser::page::frames::Frames;
 use crate::browser::page::network::log::SECRET_BINDING;
 use crate::browser::page::network::sockets::{WorkerListener, intercept_worker_messages};
+use crate::browser::page::read::toasts::TOAST_BINDING;
 use crate::browser::page::{Location, Ownership, Page, PageEvent, Shared, State, Target};
 use crate::browser::script::{ISOLATED_SCRIPT, MAIN_WORLD_HOOK, SAME_TAB_SCRIPT, WORLD};
 use crate::browser::{BrowserContext, Interception, PageResult, RequestInterceptor};
@@ -150,11 +152,8 @@ impl Shared {
         session.post(runtime::EnableParams {});
         session.post(network_events());
         self.watch_storage(session);
-        self.watch_toasts(session);
-        session.post_named(
-            "Runtime.addBinding",
-            &json!({ "name": SECRET_BINDING, "executionContextName": WORLD }),
-        );
+        add_binding(session, TOAST_BINDING);
+        add_binding(session, SECRET_BINDING);
         self.apply_overrides(session);
         self.stand_in_for_browser_ui(session);
         if self.ownership == Ownership::Own {

@@ -171,6 +171,11 @@ impl Shared {
 }
 
 impl Page {
+    /// Whether a download is under way, a person's too.
+    pub fn is_downloading(&self) -> bool {
+        self.0.state().downloads.in_progress()
+    }
+
     /// The names of the agent's downloads that are under way.
     pub fn running_downloads(&self) -> Vec<String> {
         self.0

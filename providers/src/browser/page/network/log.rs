@@ -3,12 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use tabherd_config::text::cut;
 
 use super::requests::{NetworkEvent, Received};
 use crate::browser::cdp::{Event, Session};
+use crate::browser::page::bindings::payload;
 use crate::browser::page::storage::access::SEED_PATH;
 use crate::browser::{Page, Shared};
 
@@ -133,11 +133,7 @@ impl RequestLog {
 
 impl Shared {
     pub(crate) fn on_secret_typed(&self, event: Event<'_>) -> Option<()> {
-        #[derive(Deserialize)]
-        struct Called {
-            payload: SecretString,
-        }
-        let (Called { payload: secret }, log) = (event.read()?, &mut self.state().request_log);
+        let (secret, log) = (payload::<SecretString>(event)?, &mut self.state().request_log);
         // The start of a password is an ordinary word too often, and no request can have carried it.
         log.typed.pop_back_if(|(last, count)| {
             *count == log.count && secret.expose_secret().starts_with(last.expose_secret())

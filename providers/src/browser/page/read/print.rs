@@ -14,7 +14,7 @@ use tabherd_config::{ErrorCode, Origin, Scrubber};
 use url::Url;
 
 use crate::browser::cdp::read_stream;
-use crate::browser::page::browser_ui::UnparsedPayload;
+use crate::browser::page::bindings::UnparsedPayload;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{
     InterceptDecision, Interception, Page, PageError, PageResult, Request, RequestInterceptor, RequestKind,

@@ -2,11 +2,8 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::json;
-
-use crate::browser::cdp::{Event, Session};
-use crate::browser::script::WORLD;
+use crate::browser::cdp::Event;
+use crate::browser::page::bindings::payload;
 use crate::browser::{Page, Shared};
 
 /// The function by which the page script reports one.
@@ -15,20 +12,8 @@ pub(in crate::browser) const TOAST_BINDING: &str = "tabherdToastMissed";
 const MAX_MISSED_TOASTS: usize = 4;
 
 impl Shared {
-    pub(crate) fn watch_toasts(&self, session: &Session) {
-        session.post_named(
-            "Runtime.addBinding",
-            &json!({ "name": TOAST_BINDING, "executionContextName": WORLD }),
-        );
-    }
-
     pub(crate) fn on_missed_toast(&self, event: Event<'_>) -> Option<()> {
-        #[derive(Deserialize)]
-        struct Reported {
-            payload: String,
-        }
-        let Reported { payload } = event.read()?;
-        let (text, age_ms): (String, u64) = serde_json::from_str(&payload).ok()?;
+        let (text, age_ms): (String, u64) = payload(event)?;
         // What was shown to a person, such as their recovery codes, is not for the agent.
         if !self.interceptor().has_been_with_agent(Duration::from_millis(age_ms)) {
             return None;

@@ -7,13 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
-use serde_json::json;
 use tabherd_config::Origin;
 
 use super::resources::ResourceWatch;
 use crate::browser::cdp::{Event, Session};
+use crate::browser::page::bindings::add_binding;
 use crate::browser::page::frames::Frame;
-use crate::browser::script::WORLD;
 use crate::browser::state::OriginStorage;
 use crate::browser::storage::snapshot::StorageSnapshot;
 use crate::browser::storage::update::{StorageUpdate, Write};
@@ -106,8 +105,7 @@ impl Shared {
         if self.ownership != Ownership::Own {
             return;
         }
-        let binding = json!({ "name": COOKIE_BINDING, "executionContextName": WORLD });
-        session.post_named("Runtime.addBinding", &binding);
+        add_binding(session, COOKIE_BINDING);
         if !self.state().storage.muted {
             session.post(dom_storage::EnableParams {});
         }

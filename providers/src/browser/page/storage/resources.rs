@@ -13,8 +13,9 @@ use tabherd_config::Origin;
 use super::access::SEED_PATH;
 use super::events::frames_with_storage;
 use crate::browser::cdp::{Event, Session};
+use crate::browser::page::bindings::{add_binding, payload};
 use crate::browser::page::frames::Frame;
-use crate::browser::script::{FILE_WATCH, WORLD};
+use crate::browser::script::FILE_WATCH;
 use crate::browser::state::StorageKind;
 use crate::browser::{Ownership, Shared, StorageKey};
 
@@ -108,8 +109,7 @@ impl Shared {
         for (key, frame) in frames_with_storage(&state) {
             let is_due = wanted(&key, frame) && has_bucket(&key) && !frame.url.ends_with(SEED_PATH);
             let Some(document) = frame.document().filter(|_| is_due) else { continue };
-            let binding = json!({ "name": FILES_BINDING, "executionContextName": WORLD });
-            frame.session.post_named("Runtime.addBinding", &binding);
+            add_binding(&frame.session, FILES_BINDING);
             let page = self.clone();
             tokio::spawn(async move {
                 let script = to_raw_value(&*FILE_WATCH).ok()?;
@@ -124,7 +124,7 @@ impl Shared {
     }
 
     pub(crate) fn on_files_changed(&self, session: &Session, context: i64, event: Event<'_>) -> Option<()> {
-        let names: Vec<String> = serde_json::from_str(event.read::<Value>()?["payload"].as_str()?).ok()?;
+        let names: Vec<String> = payload(event)?;
         let state = self.state();
         let (key, _) = frames_with_storage(&state).find(|(_, frame)| frame.has_world(session, context))?;
         for name in names {

@@ -103,7 +103,8 @@ export function reportSecretInput(event) {
   const boxes = field.value.length > 1 ? [] : rowOfBoxes(field);
   const report = () => {
     const typed = boxes.length ? boxes.map((box) => box.value).join("") : field.value;
-    if (typed) /** @type {any} */ (globalThis).tabherdSecretTyped?.(typed.slice(0, 1024));
+    if (typed)
+      /** @type {any} */ (globalThis).tabherdSecretTyped?.(JSON.stringify(typed.slice(0, 1024).toWellFormed()));
   };
   if (event.type === "input") report();
   // A row of boxes may take the key itself, and then there is no input event.
