@@ -92,6 +92,7 @@ impl Runner<'_> {
             inner,
             ms: 0,
             notes: Vec::new(),
+            unsaved: None,
             picture: None,
         });
         self.attempt.steps.len() - 1

@@ -13,7 +13,7 @@ use tabherd_flow::{Cause, Failure};
 use url::{Position, Url};
 
 use super::attempt::Runner;
-use super::outcome::{NOT_SAVED, StepStatus};
+use super::outcome::StepStatus;
 
 /// The model's steps for healing: enough to look, open a menu, press what was moved into it, and finish.
 const MAX_HEALING_STEPS: usize = 8;
@@ -75,7 +75,11 @@ impl<'s> Runner<'s> {
         let leak = leaks.then(|| "a step holds a secret".to_owned());
         match self.unsaved.take().or(leak) {
             _ if Some(&commands) == saved.as_ref() => {}
-            Some(why) => self.note(record, &format!("{NOT_SAVED}: {why}")),
+            Some(why) => {
+                self.note(record, &format!("not saved: {why}"));
+                let step = &mut self.attempt.steps[record];
+                step.unsaved = step.notes.last().cloned();
+            }
             None => self.saved_goals.push((key, commands)),
         }
         Ok(())

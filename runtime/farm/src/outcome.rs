@@ -8,9 +8,6 @@ use strum::{Display, VariantArray};
 use tabherd_flow::scenario::Scenario;
 use tabherd_protocol::Image;
 
-/// The start of the note on a goal that will need the model again.
-pub const NOT_SAVED: &str = "not saved";
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepStatus {
@@ -32,6 +29,9 @@ pub struct StepRecord {
     pub inner: bool,
     pub ms: u64,
     pub notes: Vec<String>,
+    /// Of a goal that will need the model again, the note that says why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsaved: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub picture: Option<Image>,
 }

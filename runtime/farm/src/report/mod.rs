@@ -15,7 +15,7 @@ use tabherd_flow::saved_steps::replace;
 use tabherd_flow::scenario::Scenario;
 
 use super::options::Options;
-use super::outcome::{Identity, NOT_SAVED, Outcome, Status, tally};
+use super::outcome::{Identity, Outcome, Status, tally};
 use super::results::Results;
 
 /// A line for each scenario as it ends, above a bar that shows only on a terminal.
@@ -53,8 +53,8 @@ fn describe(outcome: &Outcome) -> String {
     let healed = attempts.last().into_iter().flat_map(|attempt| attempt.healed());
     let healed = healed.map(|step| format!("{}: {}", step.text, step.notes.join("; ")));
     let notes = failed.into_iter().flat_map(|step| step.notes.clone());
-    let all_notes = attempts.last().into_iter().flat_map(|it| &it.steps).flat_map(|step| &step.notes);
-    let unsaved = all_notes.filter(|note| note.starts_with(NOT_SAVED)).cloned();
+    let unsaved =
+        attempts.last().into_iter().flat_map(|it| &it.steps).filter_map(|step| step.unsaved.clone());
     for detail in failure_message.into_iter().chain(notes).chain(healed).chain(unsaved) {
         text.extend(detail.lines().flat_map(|line| ["\n        ", line]));
     }
