@@ -242,8 +242,14 @@ impl Gates {
         let Some(Entry { gate, .. }) = known.live.remove(&id) else { return };
         let view = &gate.view;
         let changes = view.changes.iter().flat_map(|change| [&change.name, &change.old, &change.new]);
-        let shown: usize =
-            view.values.iter().flatten().chain(changes).chain([&view.summary]).map(String::len).sum();
+        let shown: usize = view
+            .values
+            .iter()
+            .flatten()
+            .chain(changes)
+            .chain([&view.summary, &view.headline])
+            .map(String::len)
+            .sum();
         let bytes =
             OVERHEAD_BYTES + shown + gate.stage.borrow().ending().map_or(0, |(_, reply)| size(&reply));
         known.closed.push_back((gate, bytes));

@@ -9,7 +9,7 @@ use tabherd_protocol::Note;
 use tabherd_providers::browser::{PageError, PageLoss};
 use url::Url;
 
-use super::approval::{Approvals, Halt, Question, Subject};
+use super::approval::{Authorizer, Halt, Question, Subject};
 use super::execute::{
     CallState, Observer, StepRunner, navigate, record_frame, record_step, report_missed_toasts,
     report_page_events,
@@ -26,7 +26,7 @@ const MAX_ATTEMPTS: usize = 5;
 pub(super) struct Driver {
     tab: TabRef,
     lifecycle: PageLifecycle,
-    approvals: Approvals,
+    authorizer: Authorizer,
     observer: Observer,
     credentials: Credentials,
 }
@@ -39,7 +39,7 @@ impl Driver {
         tab.acknowledge_changes();
         let mut driver = Self {
             lifecycle: PageLifecycle::new(tab.clone()),
-            approvals: Approvals::new(tab.clone(), page.as_ref().and_then(|page| page.opened_by.clone())),
+            authorizer: Authorizer::new(tab.clone(), page.as_ref().and_then(|page| page.opened_by.clone())),
             observer: Observer::new(tab.clone()),
             credentials: Credentials::new(tab.clone()),
             tab,
@@ -63,14 +63,14 @@ impl Driver {
     /// As [`PageLifecycle::wake`]. A gate about a page that was lost meanwhile is withdrawn.
     async fn wake(&mut self, elsewhere: Option<&Url>) -> Result<Rc<LivePage>, PageError> {
         let page = self.lifecycle.wake(elsewhere).await;
-        self.approvals.review(self.page());
+        self.authorizer.review(self.page());
         page
     }
 
     pub async fn execute(&mut self, request: &TabRequest, call: &mut CallState) -> TabResponse {
         self.lifecycle.yield_to_recovering_tabs().await;
         let admitted = self.admit(request, call).await;
-        self.approvals.mark_gate_reported();
+        self.authorizer.mark_gate_reported();
         if let Err(refusal) = admitted {
             return TabResponse::of(self.tab.id, Some(refusal));
         }
@@ -98,21 +98,21 @@ impl Driver {
         for name in self.page().iter().flat_map(|page| page.running_downloads()) {
             self.tab.note(Note::Downloading(name));
         }
-        self.approvals.mark_gate_reported();
+        self.authorizer.mark_gate_reported();
         response.notes = self.tab.take_notes();
         response
     }
 
     /// Lets the call in if the agent is in control. With a yes, it takes up the steps that were held.
     async fn admit(&mut self, request: &TabRequest, call: &mut CallState) -> Result<(), ToolError> {
-        self.approvals.review(self.page());
+        self.authorizer.review(self.page());
         if let Some(approval) = &request.call.approval {
-            self.approvals.resume(self.page(), approval, call).await?;
+            self.authorizer.resume(self.page(), approval, call).await?;
         }
         self.tab.check_control()?;
         self.credentials.mask_typed().await?;
         if !call.steps.iter().all(Step::only_looks) {
-            self.approvals.begin_action(self.page(), &request.call).await?;
+            self.authorizer.begin_action(self.page(), &request.call).await?;
         }
         Ok(())
     }
@@ -127,13 +127,13 @@ impl Driver {
             let error = match self.attempt(request, call, response).await {
                 Ok(()) => return Ok(()),
                 Err(Halt::Ask(question)) => {
-                    return Err(self.approvals.ask(self.page(), *question, &request.call, call).await);
+                    return Err(self.authorizer.ask(self.page(), *question, &request.call, call).await);
                 }
                 Err(Halt::Error(error)) => error,
             };
             match error {
                 PageError::Refused(error) => return Err(error),
-                PageError::Waiting => return Err(self.approvals.explain_waiting(self.page(), call).await),
+                PageError::Waiting => return Err(self.authorizer.explain_waiting(self.page(), call).await),
                 PageError::DocumentGone if call.acted() && !call.steps.is_empty() => {
                     return Err(ErrorCode::OutcomeUnknown
                         .because("The page went away in the middle of the action.")
@@ -177,7 +177,7 @@ impl Driver {
             }
             Err(halt) => Err(halt),
             Ok(()) => {
-                if let Some(question) = self.approvals.question_about_page(self.page()) {
+                if let Some(question) = self.authorizer.question_about_page(self.page()) {
                     return Err(question.into());
                 }
                 let page = self.wake(None).await?;
@@ -218,7 +218,7 @@ impl Driver {
                 );
             }
             call.finish_step(follow_up);
-            if let Some(question) = self.approvals.question_about_page(self.page()) {
+            if let Some(question) = self.authorizer.question_about_page(self.page()) {
                 return Err(question.into());
             }
         }
@@ -230,13 +230,13 @@ impl Driver {
         // The policy judges an address before a page is opened for it.
         if let Step::Navigate(url) = step {
             let question = Question::new(origin_to_open(url), Subject::Address(url.clone()), "open");
-            self.approvals.authorize(self.page().as_deref(), call, Action::Navigate, question).await?;
+            self.authorizer.authorize(self.page().as_deref(), call, Action::Navigate, question).await?;
             let page = self.wake(Some(url)).await?;
             return Ok(navigate(&self.tab, &page, call, url).await.map(|()| Vec::new())?);
         }
         let page = &*self.wake(None).await?;
         page.count_inputs_in(&call.inputs);
-        StepRunner { tab: &self.tab, page, approvals: &mut self.approvals, call }.run(step).await
+        StepRunner { tab: &self.tab, page, authorizer: &mut self.authorizer, call }.run(step).await
     }
 
     async fn observe(
@@ -257,7 +257,7 @@ impl Driver {
 
     async fn report_page_events(&self) {
         if let Some(page) = self.page() {
-            report_page_events(&self.tab, &page, self.approvals.last_call()).await;
+            report_page_events(&self.tab, &page, self.authorizer.last_call()).await;
         }
     }
 
@@ -265,25 +265,25 @@ impl Driver {
     pub async fn process_page_events(&mut self) {
         self.tab.acknowledge_changes();
         self.page().inspect(|page| page.end_action());
-        self.approvals.review(self.page());
+        self.authorizer.review(self.page());
         self.report_page_events().await;
         if let Some(page) = self.page() {
             self.credentials.follow_page(&page).await;
-            self.approvals.ask_about_late_requests(&page).await;
+            self.authorizer.ask_about_late_requests(&page).await;
             if page.location().title.is_empty() || self.tab.state().is_operated_by_person() {
                 page.refresh_title().await;
             }
         }
         self.lifecycle.save_in_background().await;
         self.lifecycle.drop_page_if_lost().await;
-        if self.tab.calls() == 0 && self.approvals.last_call().is_some() {
+        if self.tab.calls() == 0 && self.authorizer.last_call().is_some() {
             self.close_if_unused();
         }
     }
 
     /// A tab that never got to a page would only use up the thread's limit.
     fn close_if_unused(&self) {
-        let is_the_agent_s = self.tab.controller() == Controller::Agent && !self.approvals.is_pending();
+        let is_the_agent_s = self.tab.controller() == Controller::Agent && !self.authorizer.is_pending();
         let is_unused =
             self.tab.checkpoint.read(|checkpoint| checkpoint.url.is_empty() && !checkpoint.emulates());
         if is_unused && is_the_agent_s && self.tab.calls() <= 1 {
@@ -303,7 +303,7 @@ impl Driver {
             return Ok(ManualResult::default());
         }
         self.tab.apply(Event::PersonActed);
-        self.approvals.review(self.page());
+        self.authorizer.review(self.page());
         let elsewhere = if let ManualInput::Open(url) = &input { Some(url) } else { None };
         if let Some(url) = elsewhere
             && let Verdict::Refuse(refusal) =
@@ -329,7 +329,7 @@ impl Driver {
         } else {
             "its page was lost"
         };
-        self.approvals.lose_page(self.page().as_deref(), reason);
+        self.authorizer.lose_page(self.page().as_deref(), reason);
         self.lifecycle.shut_down().await;
     }
 }

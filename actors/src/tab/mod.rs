@@ -10,7 +10,7 @@
 //! | Owner | Of |
 //! |---|---|
 //! | [`lifecycle::PageLifecycle`] | The page: opening, saving, parking and recovering it |
-//! | [`approval::Approvals`] | The open gate, and the call that waits for it |
+//! | [`approval::Authorizer`] | The open gate, and the call that waits for it |
 //! | [`execute::Observer`] | What the agent has been shown |
 //! | [`human::Credentials`] | What a person has typed into sign-in fields |
 //!

@@ -32,7 +32,7 @@ use crate::gate::{self, GateHandle, NewGate};
 use crate::trust::TrustScope;
 use crate::{Call, GateApproval};
 
-pub(super) struct Approvals {
+pub(super) struct Authorizer {
     tab: TabRef,
     pending: Option<Pending>,
     /// The last call that acted, for a gate about a request that came after its reply.
@@ -60,7 +60,7 @@ impl Pending {
     }
 }
 
-impl Approvals {
+impl Authorizer {
     pub fn new(tab: TabRef, last_call: Option<Call>) -> Self {
         Self { tab, pending: None, last_call }
     }

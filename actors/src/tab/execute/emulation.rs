@@ -60,7 +60,7 @@ pub(super) async fn change(
         _ => page.viewport(),
     };
     // It counts as input: a page may answer with a write, such as all that it queued while offline.
-    runner.approvals.withdraw_for_new_step(Some(page));
+    runner.authorizer.withdraw_for_new_step(Some(page));
     let (document, step) = (page.location().document, Some(Step::Emulate(change.clone())));
     let input = Input { verb: "change the emulation of".to_owned(), document, step, ..Input::default() };
     page.interceptor.attribution().begin(input, None);

@@ -11,7 +11,7 @@ use super::save::save;
 use super::upload::upload;
 use super::wait::wait;
 use super::{CallState, emulation, login, navigation, typing};
-use crate::tab::approval::{Approvals, Halt, Question, Subject, release};
+use crate::tab::approval::{Authorizer, Halt, Question, Subject, release};
 use crate::tab::clipboard::receive_copy;
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Step, TabRef};
@@ -22,7 +22,7 @@ const MAX_AIMS: usize = 3;
 pub struct StepRunner<'a> {
     pub tab: &'a TabRef,
     pub page: &'a LivePage,
-    pub approvals: &'a mut Approvals,
+    pub authorizer: &'a mut Authorizer,
     pub call: &'a mut CallState,
 }
 
@@ -31,7 +31,7 @@ impl StepRunner<'_> {
     pub async fn run(mut self, step: &Step) -> Result<Vec<Step>, Halt> {
         let (tab, page) = (self.tab, self.page);
         if matches!(step, Step::Go(_) | Step::Reload) {
-            self.approvals.withdraw_for_new_step(Some(page));
+            self.authorizer.withdraw_for_new_step(Some(page));
             navigation::depart(tab, page, self.call);
         }
         match step {
@@ -96,7 +96,7 @@ impl StepRunner<'_> {
     }
 
     pub(super) async fn authorize(&mut self, action: Action<'_>, question: Question) -> Result<(), Halt> {
-        self.approvals.authorize(Some(self.page), self.call, action, question).await
+        self.authorizer.authorize(Some(self.page), self.call, action, question).await
     }
 
     pub(super) async fn authorize_input(
@@ -229,7 +229,7 @@ impl StepRunner<'_> {
             let question = Question::new(origin, Subject::Dialog(dialog.clone()), &verb);
             self.authorize(Action::AcceptDialog { message: &dialog.message }, question).await?;
         } else {
-            self.approvals.withdraw_for_new_step(Some(page));
+            self.authorizer.withdraw_for_new_step(Some(page));
         }
         page.answer_dialog(accept, text).await?;
         Ok(page.until_arrived().await?)
