@@ -115,7 +115,7 @@ async fn a_place_is_known_only_to_its_tab() {
 async fn offline_nothing_reaches_the_server_by_any_worker() {
     both_browsers(async |daemon, ada| {
         let site = daemon.site.clone();
-        let worker = "onactivate = () => clients.claim(); onfetch = e => e.request.url.endsWith('ping') && e.respondWith(fetch(e.request));
+        let worker = "onactivate = () => clients.claim(); onfetch = e => { if (e.request.url.endsWith('ping')) e.respondWith(fetch(e.request)) };
             onmessage = () => fetch('/ping').then(() => postMessage('reached'), () => postMessage('failed'))";
         site.route("/worker.js", move |_| std::future::ready(([(CONTENT_TYPE, "text/javascript")], worker)));
         ada.goto(

@@ -133,5 +133,8 @@ async fn a_gate_hides_a_saved_login_s_code_that_is_sent_digit_by_digit() {
         ))
         .await;
     ada.call("browser_login", json!({"submit": false})).await.ok();
-    ada.click(&page.ref_of("Next")).await.refused("approval_pending").shows(&["d = [secret]"; 6].join(", "));
+    let held = ada.click(&page.ref_of("Next")).await.refused("approval_pending");
+    let shown = daemon.cli(&["approvals", "show", held.header("approval")]).await;
+    assert_eq!(shown.matches("field:   d = [secret]").count(), 6, "{shown}");
+    assert!(shown.contains(&format!("/check with {}", ["d = [secret]"; 6].join(", "))), "{shown}");
 }

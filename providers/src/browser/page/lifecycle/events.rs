@@ -191,7 +191,7 @@ impl Shared {
             }
         });
         if context.name == WORLD {
-            self.watch_files(|_, frame| frame.id == context.aux_data.frame_id);
+            self.watch_files(|frame| frame.id == context.aux_data.frame_id);
         }
     }
 

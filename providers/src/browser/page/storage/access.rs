@@ -27,7 +27,7 @@ use crate::browser::{Extent, PageError, PageResult, Seed, StorageKey, StorageSna
 
 pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
 /// How long reading storage may take. A page can hold up a database for ever without having hung.
-const READ_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// A brief reading leaves out values that are longer.
 const MAX_BRIEF_VALUE: usize = 16 << 10;
 

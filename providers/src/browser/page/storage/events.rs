@@ -65,14 +65,17 @@ impl SessionChange {
     }
 }
 
-/// The frames whose storage is saved, with its key. That of a site's frame inside another site's frame is not.
+/// The frames whose storage is saved, with its key.
 pub(crate) fn frames_with_storage(state: &State) -> impl Iterator<Item = (StorageKey, &Frame)> {
-    state.frames.iter().filter_map(|frame| {
-        let key = frame_key(state, &frame.origin)?;
-        let mut around = std::iter::successors(Some(frame), |frame| state.frames.parent_of(frame));
-        let is_foreign = |it: &Frame| frame_key(state, &it.origin).is_none_or(|key| key.top_site.is_some());
-        (key.top_site.is_some() || !around.any(is_foreign)).then_some((key, frame))
-    })
+    state.frames.iter().filter_map(|frame| Some((saved_key(state, frame)?, frame)))
+}
+
+/// `None` if the frame's storage is not saved, as that of a site's own frame inside another site's is not.
+pub(super) fn saved_key(state: &State, frame: &Frame) -> Option<StorageKey> {
+    let key = frame_key(state, &frame.origin)?;
+    let mut around = std::iter::successors(state.frames.parent_of(frame), |it| state.frames.parent_of(it));
+    let is_foreign = |it: &Frame| frame_key(state, &it.origin).is_none_or(|key| key.top_site.is_some());
+    (key.top_site.is_some() || !around.any(is_foreign)).then_some(key)
 }
 
 /// The key of a frame at `address` in the page's present document.

@@ -10,8 +10,8 @@ use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use tabherd_config::Origin;
 
-use super::access::SEED_PATH;
-use super::events::frames_with_storage;
+use super::access::{READ_TIMEOUT, SEED_PATH};
+use super::events::{frames_with_storage, saved_key};
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::bindings::{add_binding, payload};
 use crate::browser::page::frames::Frame;
@@ -76,7 +76,7 @@ impl Shared {
         // It is reported again at each use.
         if self.state().storage.resources.buckets.insert(id.to_owned(), key.clone()).is_none() {
             self.session.post_named("ServiceWorker.enable", &json!({}));
-            self.watch_files(|of, _| *of == key);
+            self.watch_files(|frame| Origin::of_address(&frame.origin).as_ref() == Some(&key.origin));
         }
         Some(())
     }
@@ -103,19 +103,20 @@ impl Shared {
     }
 
     /// Has the documents that are `wanted` report changes to their origin's files, for which the protocol has no event.
-    pub(crate) fn watch_files(self: &Arc<Self>, wanted: impl Fn(&StorageKey, &Frame) -> bool) {
+    pub(crate) fn watch_files(self: &Arc<Self>, wanted: impl Fn(&Frame) -> bool) {
         let state = self.state();
-        let has_bucket = |key: &StorageKey| state.storage.resources.buckets.values().any(|it| it == key);
-        for (key, frame) in frames_with_storage(&state) {
-            let is_due = wanted(&key, frame) && has_bucket(&key) && !frame.url.ends_with(SEED_PATH);
-            let Some(document) = frame.document().filter(|_| is_due) else { continue };
+        for frame in state.frames.iter().filter(|frame| wanted(frame) && !frame.url.ends_with(SEED_PATH)) {
+            let has_bucket = |key: &StorageKey| state.storage.resources.buckets.values().any(|it| it == key);
+            let key = saved_key(&state, frame).filter(has_bucket);
+            let Some((key, document)) = key.zip(frame.document()) else { continue };
             add_binding(&frame.session, FILES_BINDING);
             let page = self.clone();
             tokio::spawn(async move {
                 let script = to_raw_value(&*FILE_WATCH).ok()?;
-                let has_files = page.evaluate_raw(document, &script).await;
+                let has_files =
+                    tokio::time::timeout(READ_TIMEOUT, page.evaluate_raw(document, &script)).await;
                 // The document may have written before the watch began, and may have gone since.
-                if !has_files.is_ok_and(|answer| answer.get() == "false") {
+                if !matches!(has_files, Ok(Ok(answer)) if answer.get() == "false") {
                     page.changes().mark_resource(key, StorageKind::File, None);
                 }
                 Some(())
@@ -126,7 +127,7 @@ impl Shared {
     pub(crate) fn on_files_changed(&self, session: &Session, context: i64, event: Event<'_>) -> Option<()> {
         let names: Vec<String> = payload(event)?;
         let state = self.state();
-        let (key, _) = frames_with_storage(&state).find(|(_, frame)| frame.has_world(session, context))?;
+        let key = saved_key(&state, state.frames.iter().find(|frame| frame.has_world(session, context))?)?;
         for name in names {
             self.changes().mark_resource(key.clone(), StorageKind::File, Some(name));
         }

@@ -18,7 +18,12 @@ export function toBase64(buffer) {
 }
 
 /** @param {string} text */
-export const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0)).buffer;
+export function fromBase64(text) {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
+  return bytes.buffer;
+}
 
 /** @param {any} value @param {Map<object, number>} ids @returns {Promise<any>} */
 export async function encode(value, ids) {
