@@ -57,6 +57,7 @@ struct Test {
     lines: Vec<Line>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every line is a command")]
 enum Line {
     Command {
         command: Command,

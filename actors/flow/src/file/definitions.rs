@@ -52,7 +52,7 @@ impl Definitions {
                 Some(old) if old.steps[0].origin != new.steps[0].origin => {
                     Err(entry.error(format!("`{}` is defined in an imported file too", entry.key)))
                 }
-                _ => Ok(drop(self.named.insert(entry.key.clone(), new))),
+                _ => Ok(self.named.insert(entry.key.clone(), new)),
             });
             self.errors.extend(defined.err());
         }
