@@ -11,6 +11,7 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Table, value};
 use super::action::Command;
 use super::file::entry::{self, Entry, FileResult};
 use super::file::steps;
+use super::saved_flow::on_lines;
 use super::scenario::{Scenario, StepKind};
 
 pub const SUFFIX: &str = ".saved.toml";
@@ -154,11 +155,7 @@ fn render(saved_goals: &SavedGoals) -> String {
         table.insert("goal", value(&key.goal));
         table
             .extend((!key.criteria.is_empty()).then(|| ("criteria", value(Array::from_iter(&key.criteria)))));
-        let mut steps: Array = commands.iter().map(steps::write).collect();
-        steps.iter_mut().for_each(|step| step.decor_mut().set_prefix("\n  "));
-        steps.set_trailing_comma(true);
-        steps.set_trailing("\n");
-        table.insert("steps", value(steps));
+        table.insert("steps", value(on_lines(commands.iter().map(steps::write), 1)));
         table
     };
     let mut document = DocumentMut::new();

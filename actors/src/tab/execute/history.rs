@@ -68,8 +68,9 @@ fn call_for(step: &Step, target: Option<&Target>, follow_up: &[Step]) -> Option<
     let point = |aim: &Aim| {
         let is_control =
             target.is_some_and(|it| !["canvas", "document", "slider"].contains(&&*it.control.role));
-        (!matches!(aim, Aim::Ref(_)) && !(is_control && matches!(aim, Aim::Point(_) | Aim::Offset(None, _))))
-            .then_some("a point")
+        let is_an_element =
+            matches!(aim, Aim::Ref(_)) || is_control && matches!(aim, Aim::Point(_) | Aim::Offset(None, _));
+        (!is_an_element).then_some("a point")
     };
     let held = |modifiers: &Modifiers| {
         (!modifiers.is_empty()).then(|| modifiers.keys().map(|(_, name)| name).collect::<Vec<_>>())
