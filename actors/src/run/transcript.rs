@@ -40,7 +40,8 @@ impl ToolResult {
 
     fn weight(&self) -> usize {
         let view = self.view().map(|view| view.text.len()).filter(|&bytes| bytes > SMALL_VIEW);
-        view.unwrap_or(0) + self.reply.image.as_ref().map_or(0, |_| PICTURE_BYTES)
+        // By its hash, which a journal keeps, so that a restart warns and drops at the same steps.
+        view.unwrap_or(0) + self.image_hash.map_or(0, |_| PICTURE_BYTES)
     }
 
     fn add_note(&mut self, note: &str) {
@@ -138,7 +139,7 @@ impl Transcript {
         let (last, older) = self.rounds.split_last_mut().expect("there is always the first round");
         let mut spare_one = !last.results.iter().any(ToolResult::is_whole);
         for result in older.iter_mut().flat_map(|round| &mut round.results).rev() {
-            result.reply.image = None;
+            (result.reply.image, result.image_hash) = (None, None);
             if result.is_whole() && std::mem::take(&mut spare_one) || result.weight() == 0 {
                 continue;
             }
