@@ -253,6 +253,8 @@ async fn a_worker_s_sign_out_holds_at_an_origin_that_no_page_shows() {
         ada.goto("Home").await;
         ada.call("browser_open", json!({"url": sign_in})).await.ok();
         ada.call("browser_close", json!({})).await.ok();
+        // The next browser has nothing of that origin, and so no event of its own about it.
+        restart(&mut daemon).await;
         run(&ada, sign_out).await;
         restart(&mut daemon).await;
         ada.navigate(&who).await.ok();
