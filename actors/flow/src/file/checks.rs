@@ -1,5 +1,6 @@
 //! Reads the checks of an `expect`, and writes one so that it reads back the same.
 
+use itertools::Itertools;
 use toml_edit::{Array, InlineTable, Value};
 
 use super::entry::{Content, Entry, FileResult, advice};
@@ -70,7 +71,7 @@ fn read_key(field: &Entry, table: &Entry) -> FileResult<Vec<Check>> {
             };
             each(field, |entry| pattern(entry).map(check))?
         }
-        "url" => vec![Check::Url(pattern(field)?)],
+        "url" => vec![Check::Url(single_stars(&pattern(field)?))],
         "title" => vec![Check::Title(pattern(field)?)],
         "status" => vec![Check::Status(status(field)?)],
         "element" => vec![element(field, table)?],
@@ -134,9 +135,14 @@ fn count(entry: &Entry) -> FileResult<String> {
     Ok(entry.text()?.to_owned())
 }
 
+/// In an address, `**` is another tool's way to write `*`, and no run of stars that it holds.
+pub fn single_stars(pattern: &str) -> String {
+    pattern.chars().dedup_by(|a, b| *a == '*' && *b == '*').collect()
+}
+
 /// Reads `POST /orders`, or only the address.
 pub fn method_and_url(entry: &Entry) -> FileResult<(Option<String>, String)> {
-    let written = entry.words()?.trim();
+    let written = &single_stars(entry.words()?.trim());
     match written.split_once(' ').filter(|(first, _)| first.bytes().all(|it| it.is_ascii_alphabetic())) {
         None => Ok((None, written.to_owned())),
         Some((method, url)) if METHODS.contains(&&*method.to_uppercase()) => {

@@ -134,7 +134,7 @@ fn word(verb: Verb, entry: &Entry) -> FileResult<String> {
         Verb::Clock => drop(clock_time(text).map_err(|error| entry.error(error))?),
         _ => {}
     }
-    Ok(text.to_owned())
+    Ok(if verb == Verb::Unmock { checks::single_stars(text) } else { text.to_owned() })
 }
 
 fn capture(name: &Entry, step: &Entry) -> FileResult<Capture> {

@@ -147,6 +147,12 @@ fn named_steps_are_imported_and_taken_for_each_row() {
 }
 
 #[test]
+fn two_stars_in_an_address_are_one() {
+    let read = scenarios("url = 'http://a'\nexpect.no_request = 'POST **/pay'").unwrap();
+    assert_eq!(read[0].steps[0].command().unwrap().to_string(), r#"expect no request "POST */pay""#);
+}
+
+#[test]
 fn what_could_never_fail_is_a_mistake() {
     for (step, says) in [
         ("expect.no_element = '.error'", "looks like a selector"),
