@@ -54,17 +54,24 @@ pub fn one(tree: &Tree, target: &Target) -> Result<usize, Failure> {
 
 /// The failure for a target that matches nothing.
 pub fn missing(tree: &Tree, target: &Target) -> Failure {
-    let others = match target {
-        Target { column: Some(_), .. } => {
-            tree.whole().filter(|&at| tree.role(at) == "columnheader").collect()
+    let of_role = |role: &str| tree.whole().filter(|&at| tree.role(at) == role).collect_vec();
+    let (kind, others) = match target {
+        Target { column: Some(_), .. } => ("Its columns", listed(tree, &of_role("columnheader"))),
+        Target { role: Some(role), .. } if !is_control(role) => {
+            ("Others of that role", listed(tree, &of_role(role)))
         }
-        Target { role: Some(role), .. } => tree.whole().filter(|&at| tree.role(at) == role).collect(),
-        _ => Vec::new(),
+        Target { name: Some(name), .. } => ("The nearest are", nearest_controls(tree, &folded(name))),
+        _ => ("", String::new()),
     };
-    let kind = if target.column.is_some() { "columns" } else { "others of that role" };
-    let advice =
-        if others.is_empty() { String::new() } else { format!(" Its {kind}: {}.", listed(tree, &others)) };
+    let advice = if others.is_empty() { others } else { format!(" {kind}: {others}.") };
     Failure::not_there(format!("The page has no {target}.{advice}"))
+}
+
+fn nearest_controls(tree: &Tree, wanted: &str) -> String {
+    let controls = tree.nodes.iter().filter(|it| is_control(&it.role) && it.name.len() <= MAX_LISTED_CHARS);
+    let alike = controls.map(|node| (strsim::sorensen_dice(&folded(&node.name), wanted), node));
+    let nearest = alike.filter(|(likeness, _)| *likeness > 0.3).sorted_by(|a, b| b.0.total_cmp(&a.0));
+    nearest.map(|(_, node)| format!("{} \"{}\"", node.role, node.name)).unique().take(MAX_LISTED).join(", ")
 }
 
 /// Some elements' texts, for a message. One that is too long is left out, since a cut could halve a secret.
