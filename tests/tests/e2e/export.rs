@@ -9,6 +9,7 @@ use tokio::process::Command;
 use crate::farm::{ended, run};
 
 const PASSWORD: &str = "tea & b1scuits";
+const SECRETS: [(&str, &str); 2] = [("TEST_USER", "ada"), ("TEST_PASSWORD", PASSWORD)];
 
 /// Exports the steps in both forms and runs each. The site must get the same reports each time. Gives the two files.
 async fn replay(daemon: &Daemon, id: &str) -> [String; 2] {
@@ -16,7 +17,7 @@ async fn replay(daemon: &Daemon, id: &str) -> [String; 2] {
     let scenario = daemon.cli(&["export", id]).await;
     fs::write(folder.join("steps.toml"), &scenario).unwrap();
     let mut farm = daemon.command(&["farm", "steps.toml", "--folder", &folder.to_string_lossy()]);
-    let farm = farm.current_dir(folder).env("TEST_PASSWORD", PASSWORD).output().await.unwrap();
+    let farm = farm.current_dir(folder).envs(SECRETS).output().await.unwrap();
     assert!(farm.status.success(), "{scenario}{farm:?}");
     assert_eq!(daemon.site.reports()[expected.len()..], expected, "{scenario}");
 
@@ -30,7 +31,7 @@ async fn replay(daemon: &Daemon, id: &str) -> [String; 2] {
         .arg("test")
         .current_dir(folder)
         .kill_on_drop(true);
-    node.env("NODE_PATH", NODE_MODULES).env("TMPDIR", daemon.temporary()).env("TEST_PASSWORD", PASSWORD);
+    node.env("NODE_PATH", NODE_MODULES).env("TMPDIR", daemon.temporary()).envs(SECRETS);
     let output = node.output().await.unwrap();
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success() && said.contains("1 passed"), "{spec}{said}");
@@ -155,4 +156,24 @@ async fn a_run_is_exported_after_a_restart_and_from_the_console() {
     person.click("button \"Playwright test\"").await;
     person.sees("secret(\"TEST_API_KEY\")").await;
     person.finds_it_accessible().await;
+}
+
+#[tokio::test]
+async fn a_saved_login_becomes_fields_that_are_filled_from_variables() {
+    let daemon = Daemon::start().await;
+    let start = daemon.site.page_at(
+        "/",
+        "<form action=/home method=post onsubmit='report([user.value, key.value])'>
+         <label>User <input id=user></label><label>Password <input id=key type=password></label><button>Sign in</button></form>",
+    );
+    daemon.site.page_at("/home", "Welcome");
+    let login =
+        ["logins", "add", "--site", &daemon.site.origin(), "--username", "ada", "--agent", "ada", "--no-ask"];
+    assert_eq!(daemon.try_cli(&login, PASSWORD).await.code, Some(0));
+    let agent = daemon.agent("ada", LOCAL).await;
+    agent.navigate(&start).await.ok();
+    agent.call("browser_login", json!({"submit": true})).await.shows("Welcome");
+    daemon.site.expect(&[&format!("ada,{PASSWORD}")]).await;
+    let [scenario, spec] = replay(&daemon, daemon.json(&["export"]).await[0]["id"].as_str().unwrap()).await;
+    assert!(!scenario.contains("b1scuits") && !spec.contains("b1scuits"), "{scenario}{spec}");
 }

@@ -11,9 +11,6 @@ use crate::action::{Action, Check, Command};
 use crate::variables::{Piece, pieces};
 use crate::verb::Verb;
 
-/// The variable for the password of a saved login, which only Tabherd knows.
-const LOGIN_PASSWORD: &str = "login_password";
-
 const SECRET_HELPER: &str = r#"function secret(name = "") {
   const value = process.env[name];
   if (!value) throw new Error(`Set the environment variable ${name}.`);
@@ -196,15 +193,6 @@ fn act(action: &Action, elements: &[String], is_native: bool) -> Vec<String> {
             };
             let hover = on.map(|element| format!("await {element}.hover();"));
             hover.into_iter().chain(one(format!("page.mouse.wheel({delta})"))).collect()
-        }
-        Verb::Login => {
-            let form = "page.locator(\"form:has(input[type=password])\")";
-            let user = if word.is_empty() { string("${login_user}") } else { text };
-            let password = string(&format!("${{{LOGIN_PASSWORD}}}"));
-            vec![
-                format!("await {form}.getByRole(\"textbox\").first().fill({user});"),
-                format!("await {form}.locator(\"input[type=password]\").first().fill({password});"),
-            ]
         }
         Verb::Tab => {
             let number: usize = word.parse().unwrap_or(1);

@@ -1,7 +1,7 @@
 //! Adds each step that a tab has taken to its thread's history, as the call that would take just that step.
 
 use serde_json::{Map, Value, json};
-use tabherd_config::{Modifiers, is_secret_name};
+use tabherd_config::{MASK, Modifiers, is_secret_name};
 use tabherd_flow::export::TakenStep;
 use tabherd_protocol::api::runs::{Action, Element};
 use tabherd_providers::browser::{Aim, Button, Direction, FieldKind, Location, Target};
@@ -21,7 +21,38 @@ pub fn record_step(
     follow_up: &[Step],
     prompt: Option<&str>,
 ) {
-    let Some((tool, arguments)) = call_for(step, targets.first(), follow_up) else { return };
+    let record = |taken| tab.services.activity.history.add(&tab.caller, taken);
+    match step {
+        // A test cannot reach the vault, so it fills the same fields from variables.
+        Step::Login { submit, .. } if !targets.is_empty() => {
+            for target in targets {
+                let fill = ("fill", json!({"text": format!("{MASK} {}", target.description)}));
+                let taken = taken_step(tab, page, step, fill, std::slice::from_ref(target), before);
+                let after = taken.before.clone();
+                record(TakenStep { is_secret: true, loads_page: false, after, ..taken });
+            }
+            if *submit && follow_up.is_empty() {
+                record(taken_step(tab, page, step, ("press", json!({"key": "Enter"})), &[], before));
+            }
+        }
+        _ => {
+            if let Some(call) = call_for(step, targets.first(), follow_up) {
+                let taken = taken_step(tab, page, step, call, targets, before);
+                let is_secret = taken.is_secret || prompt.is_some_and(is_secret_name);
+                record(TakenStep { is_secret, ..taken });
+            }
+        }
+    }
+}
+
+fn taken_step(
+    tab: &TabRef,
+    page: &LivePage,
+    step: &Step,
+    (tool, arguments): (&str, Value),
+    targets: &[Target],
+    before: Option<&Location>,
+) -> TakenStep {
     let (history, scrub) =
         (&tab.services.activity.history, |text: &str| tab.scrubber().scrub(text).into_owned());
     let mut arguments: Map<String, Value> = serde_json::from_value(arguments).unwrap_or_default();
@@ -48,18 +79,17 @@ pub fn record_step(
         elements.extend(history.element(tab.caller.id, tab.id, &reference.to_string()));
     }
     let now = page.location();
-    let taken = TakenStep {
+    TakenStep {
         call: Action { tool: format!("browser_{tool}"), arguments, elements, ..Action::default() },
         locators,
-        is_secret: targets.iter().any(|target| target.control.secret) || prompt.is_some_and(is_secret_name),
+        is_secret: targets.iter().any(|target| target.control.secret),
         is_native_list: targets.iter().any(|target| target.kind == Some(FieldKind::List)),
         tab: Some(tab.id),
         viewport: Some(page.viewport()),
         before: before.map(|it| scrub(&it.url)).unwrap_or_default(),
         loads_page: before.is_some_and(|it| it.document != now.document),
         after: scrub(&now.url),
-    };
-    history.add(&tab.caller, taken);
+    }
 }
 
 /// The tool and its arguments other than refs. `None` for a step that changes nothing, or is a part of another.
@@ -132,9 +162,7 @@ fn call_for(step: &Step, target: Option<&Target>, follow_up: &[Step]) -> Option<
             [path] => ("upload", json!({"path": path})),
             paths => ("upload", json!({"paths": paths})),
         },
-        Step::Login { username, submit } => {
-            ("login", json!({"username": username, "submit": *submit && follow_up.is_empty()}))
-        }
+        Step::Login { username, .. } => ("login", json!({"username": username})),
         Step::Emulate(change) if change.mocks.is_some() || change.clock.is_some() => ("mock", json!({})),
         Step::Emulate(change) => {
             let EmulationChange { color_scheme, locale, timezone, offline, .. } = change;

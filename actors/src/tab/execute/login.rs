@@ -78,6 +78,7 @@ pub(super) async fn log_in(
                 .into());
         }
         put_text(page, &target, text.expose_secret()).await?;
+        step.call.targets.push(target);
         typed.push(what);
         last = Some(field);
     }
