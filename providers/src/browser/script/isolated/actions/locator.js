@@ -11,6 +11,10 @@ import { ROW_SELECTOR, piecesOf } from "../snapshot/rows.js";
 const MAX_LOCATOR_CHARS = 120;
 /** Past this many matches of a selector, only those around the element are looked at. */
 const MAX_COMPARED = 200;
+const MAX_TRIED_TEXTS = 4;
+const MAX_NAME_PARTS = 8;
+/** What adds words of its own to the name of the element that it is in. */
+const NAMED_INSIDE = "img,svg,input,select,textarea,[aria-label],[title]";
 const MAX_NEIGHBOUR_CONTROLS = 12;
 /** The elements that have a role here and none in ARIA, and those that are hidden from it. */
 const ROLELESS =
@@ -46,17 +50,26 @@ function selectorOf(element) {
   );
 }
 
-/** Whether its name is one piece of text, which every reader spells alike. An icon's glyph or title may join it.
+/** Whether its name is only text, which every reader spells alike. An icon's glyph or title may join it otherwise.
  * @param {Element} element */
 function hasPlainName(element) {
   if (element.hasAttribute("aria-labelledby")) return false;
-  /** @param {Element} source */
-  const isPlain = (source) =>
-    [...source.children].every((child) => child === element) &&
-    ["::before", "::after"].every((part) => getComputedStyle(source, part).content === "none");
+  if (element.hasAttribute("aria-label")) return true;
   const labels = labelsOf(element);
-  return element.hasAttribute("aria-label") || (labels.length ? labels : [element]).every(isPlain);
+  const parts = (labels.length ? labels : [element]).flatMap((source) => [source, ...source.querySelectorAll("*")]);
+  /** @param {Element} part */
+  const isPlain = (part) =>
+    (part === element || !part.matches(NAMED_INSIDE)) &&
+    ["::before", "::after"].every((pseudo) => getComputedStyle(part, pseudo).content === "none");
+  return parts.length <= MAX_NAME_PARTS && parts.every(isPlain);
 }
+
+/** Whether only its title names it, while it holds an icon. Playwright takes the icon's glyph for the name.
+ * @param {Element} element @param {string} name */
+const isTitledIcon = (element, name) =>
+  normalizeSpace(element.getAttribute("title") ?? "") === name &&
+  !mentions(element.textContent ?? "", name) &&
+  !hasPlainName(element);
 
 /** Its parts by role and name, and what else is known to fit them.
  * @param {Element} element @param {string} role @param {string} name @param {Element | undefined} row
@@ -68,7 +81,9 @@ function byRole(element, role, name, row) {
   const unread = neighbours.filter((other) => !entryOf(other)).map((other) => ({ other, ...identify(other) }));
   const alike = [...elementsNamed(role, name), ...unread.filter((it) => it.role === role && mentions(it.name, name))];
   const isShared = alike.some((it) => it.name !== name);
-  const by = hasPlainName(element) ? "exact_name" : isShared ? "name_among_signs" : "name";
+  // Words of a name also fit longer ones that have no ref, so they are used only where its spelling is in doubt.
+  const isInDoubt = [element, ...labelsOf(element)].some((source) => source.querySelector(NAMED_INSIDE));
+  const by = hasPlainName(element) ? "exact_name" : isInDoubt && !isShared ? "name" : "name_among_signs";
   return [[{ by, role, text: name }], alike.filter((it) => it.name === name).map(({ other }) => other)];
 }
 
@@ -77,7 +92,7 @@ function byRole(element, role, name, row) {
  * @returns {[LocatorPart[], Element[]]} */
 function bySelector(element, role, row) {
   const selector = selectorOf(element);
-  const [text] = role === "textbox" || role === "combobox" ? [] : lastingFirst(piecesOf(element, element));
+  const texts = role === "textbox" || role === "combobox" ? [] : lastingFirst(piecesOf(element, element));
   const matches = /** @type {ParentNode} */ (element.getRootNode()).querySelectorAll(selector);
   const around = () => [
     ...[...lineage(element)].filter((outer) => outer.matches(selector)),
@@ -87,8 +102,10 @@ function bySelector(element, role, row) {
   ];
   const all = matches.length > MAX_COMPARED ? [...new Set(around())] : [...matches];
   const parts = [{ by: "css", text: selector }];
+  const having = (/** @type {string} */ words) => all.filter((other) => mentions(other.textContent ?? "", words));
+  const text = texts.slice(0, MAX_TRIED_TEXTS).find((words) => having(words).length === 1) ?? texts[0];
   if (!text || (all.length === 1 && selector !== element.localName)) return [parts, all];
-  return [[...parts, { by: "has_text", text }], all.filter((other) => mentions(other.textContent ?? "", text))];
+  return [[...parts, { by: "has_text", text }], having(text)];
 }
 
 /** The parts that find a row by words that the rows of the element's twins lack.
@@ -119,7 +136,7 @@ function scopeOf(element, row, twins) {
   if (!twins.length) return null;
   // The nearest box may be no more than a row's strip of links.
   for (const box of new Set([row, closest(element, ROW_SELECTOR)])) {
-    const parts = box && twins.some((twin) => !encloses(box, twin)) && byRow(box, element, twins);
+    const parts = box && box !== element && twins.some((twin) => !encloses(box, twin)) && byRow(box, element, twins);
     if (parts) return [box, parts];
   }
   const dialog = closest(element, "dialog,[role=dialog],[role=alertdialog]");
@@ -170,7 +187,7 @@ export function locatorOf(target, { role, name }) {
     !element.matches(ROLELESS) &&
     (role !== "textbox" || element.matches("[role],input,textarea"));
   let parts;
-  if (hasRole && hasWords(name) && name.length <= MAX_LOCATOR_CHARS) {
+  if (hasRole && hasWords(name) && name.length <= MAX_LOCATOR_CHARS && !isTitledIcon(element, name)) {
     parts = narrowed(element, row, byRole(element, role, name, row));
   } else if (hasRole && row && /^(checkbox|radio|switch)$/.test(role)) {
     // Its role will do if its row has no other box.
