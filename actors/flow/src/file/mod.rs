@@ -61,7 +61,7 @@ pub fn read(file: &Path, text: &str, outside: &ExternalValues) -> Result<Vec<Sce
     if !definitions.errors.is_empty() {
         return Err(std::mem::take(&mut definitions.errors));
     }
-    let mut reader = Reader { file, outside, definitions, errors: BTreeSet::new() };
+    let mut reader = Reader { file, outside, definitions, lacks_steps: false, errors: BTreeSet::new() };
     let (mut scenarios, mut lines) = (Vec::new(), BTreeMap::new());
     let listed = top.get("scenario");
     let top_keys =
@@ -91,6 +91,8 @@ struct Reader<'a> {
     file: &'a Path,
     outside: &'a ExternalValues<'a>,
     definitions: Definitions,
+    /// Whether a `use` could not be replaced by its steps.
+    lacks_steps: bool,
     errors: BTreeSet<FileError>,
 }
 
@@ -123,6 +125,7 @@ impl Reader<'_> {
         let mut fields: Vec<Entry> = table.fields().iter().filter(is_needed).cloned().collect();
         for list in fields.iter_mut().filter(|field| STEP_LISTS.contains(&&*field.key)) {
             let (steps, errors) = self.definitions.expand(list.list());
+            self.lacks_steps |= !errors.is_empty();
             self.errors.extend(errors);
             list.content = Content::List(steps);
         }
@@ -201,7 +204,7 @@ impl Reader<'_> {
         };
         self.steps(layers, &mut scenario);
         // Otherwise it would only echo a step or an address that could not be read.
-        if self.errors.len() == known_before {
+        if self.errors.len() == known_before && !self.lacks_steps {
             self.note(check_whole(&scenario));
         }
         let sizes = layers.iter().rev().find_map(|layer| layer.get("viewports").or(layer.get("viewport")));
