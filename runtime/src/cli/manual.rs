@@ -202,9 +202,16 @@ fn every_command_that_the_docs_and_the_help_show_is_accepted() {
     let pages = pages();
     let shown = pages.iter().flat_map(|(_, page)| blocks(page, "sh")).flat_map(str::lines);
     let helped = examples::EXAMPLES.iter().flat_map(|(_, lines)| lines.lines());
-    let mut accepted = 0;
+    let (mut accepted, schema) = (0, tempfile::NamedTempFile::new().unwrap());
+    fs::write(&schema, "{}").unwrap();
     for line in shown.chain(helped.map(|line| line.trim().split("  ").next().unwrap())) {
-        let words = shlex::split(line).unwrap_or_else(|| panic!("no shell takes: {line}"));
+        let mut words = shlex::split(line).unwrap_or_else(|| panic!("no shell takes: {line}"));
+        // That file is read as the command is parsed.
+        if let Some(file) =
+            words.iter_mut().skip_while(|word| *word != "--schema").nth(1).filter(|it| it.ends_with(".json"))
+        {
+            *file = schema.path().display().to_string();
+        }
         // The last, since a client's own command may name the server first.
         let Some(start) = words.iter().rposition(|word| word == "tabherd") else { continue };
         let command =
@@ -227,7 +234,7 @@ fn every_example_of_a_file_in_the_docs_is_well_formed() {
             values.for_each(|value| drop(value.unwrap_or_else(|error| panic!("{path:?}: {error}\n{json}"))));
         }
         for toml in blocks(&page, "toml") {
-            let refusal = match path.ends_with("farm.md") {
+            let refusal = match path.ends_with("farm.md") || path.ends_with("flows.md") {
                 true => toml.parse::<toml_edit::DocumentMut>().err().map(|error| error.to_string()),
                 false => toml.parse::<Settings>().err().map(|error| error.to_string()),
             };
