@@ -6,7 +6,8 @@ use toml_edit::{Array, InlineTable, Value};
 use super::entry::{Content, Entry, FileResult, advice};
 use super::targets::{self, Use};
 use crate::check::{Area, Check, Condition, Count, MIXED, STATES, Sent, request_line};
-use crate::target::{Scope, Target};
+use crate::places::is_container;
+use crate::target::Scope;
 
 /// The keys that are checks by themselves.
 pub const CHECKS: [&str; 18] = [
@@ -62,7 +63,7 @@ fn read_key(field: &Entry, table: &Entry) -> FileResult<Vec<Check>> {
     let area = if key.contains("session") { Area::Session } else { Area::Local };
     Ok(match key {
         "text" | "no_text" => {
-            let scope = text_scope(table)?;
+            let scope = text_scope(key, table)?;
             let check = |text| match (key, scope.clone()) {
                 ("text", None) => Check::Text(text),
                 ("text", Some(scope)) => Check::TextIn(text, scope),
@@ -115,10 +116,15 @@ fn pattern(entry: &Entry) -> FileResult<String> {
     }
 }
 
-/// Where a table's `text` is looked for: in its element if that has no name, or else where its `in` says.
-fn text_scope(table: &Entry) -> FileResult<Option<Scope>> {
+/// Where a table's `text` or `no_text` is looked for: in its element, or else where its `in` says. A named control
+/// or phrase does not confine `no_text`, which would then hold whatever the page shows.
+fn text_scope(key: &str, table: &Entry) -> FileResult<Option<Scope>> {
     match table.get("element").map(|element| targets::read(element, Some(table), Use::Check)).transpose()? {
-        Some(target @ Target { name: None, .. }) => Ok(Some(Scope::Element(Box::new(target)))),
+        Some(target)
+            if key == "text" || target.name.is_none() || target.role.as_deref().is_some_and(is_container) =>
+        {
+            Ok(Some(Scope::Element(Box::new(target))))
+        }
         _ => table.get("in").map(|within| targets::scope(within, Use::Check)).transpose(),
     }
 }
