@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde_json::json;
 use tabherd_config::Scrubber;
 use tabherd_config::text::one_line;
@@ -21,9 +22,6 @@ use super::options::Screenshots;
 use super::outcome::{Attempt, Evidence, StepRecord, StepStatus};
 use super::pictures;
 use super::sessions::Sessions;
-
-/// How many of its agent's next steps a step is shown.
-const LOOK_AHEAD: usize = 32;
 
 pub struct Runner<'s> {
     pub farm: &'s Arc<Farm>,
@@ -71,6 +69,10 @@ pub async fn run(farm: &Arc<Farm>, scenario: &Scenario) -> (Attempt, bool) {
     }
     runner.attempt.ms = started.elapsed().as_millis() as u64;
     (runner.attempt, failure.is_some_and(|failure| !failure.is_final()))
+}
+
+fn acts_on_page(command: &Command) -> bool {
+    matches!(command, Command::Act(action) if !matches!(action.verb, Verb::Pause | Verb::Clock))
 }
 
 impl Runner<'_> {
@@ -174,7 +176,10 @@ impl Runner<'_> {
             self.sessions.agents[step.agent].iter_mut().for_each(Session::forget_page);
         }
         let own = steps[at..].iter().filter(|later| later.agent == step.agent);
-        let upcoming: Vec<&Command> = own.map_while(Step::command).take(LOOK_AHEAD).collect();
+        // An action must know of every check on it, however many steps lie between.
+        let mut commands = own.map_while(Step::command);
+        let mut upcoming = Vec::from_iter(commands.next());
+        upcoming.extend(commands.take_while_inclusive(|it| !acts_on_page(it)));
         if step.command().is_none_or(Command::needs_page) && !matches!(step.what, StepKind::Together(_)) {
             self.enter(step, &upcoming, false).await?;
         }

@@ -44,15 +44,14 @@ fn held(proof: &Command, tree: &Tree, url: &str) -> bool {
 }
 
 impl<'s> Runner<'s> {
-    /// The scenario's own checks and captures that come right after step `at`.
-    fn checks_after(&self, at: usize) -> impl Iterator<Item = &'s Command> + use<'s> {
-        let later = self.scenario.steps[at + 1..].iter().map_while(Step::command);
-        later.take_while(|command| matches!(command, Command::Expect(_) | Command::Capture(_)))
+    /// The scenario's own commands after step `at`, up to the next goal or race.
+    fn commands_after(&self, at: usize) -> impl Iterator<Item = &'s Command> + use<'s> {
+        self.scenario.steps[at + 1..].iter().map_while(Step::command)
     }
 
     /// Whether the scenario itself goes on to check something, which then stands for the goal's proof.
     fn is_checked_after(&self, at: usize) -> bool {
-        self.scenario.steps[at + 1..].iter().map_while(Step::command).any(is_proof)
+        self.commands_after(at).any(is_proof)
     }
 
     /// Reaches the goal at step `at` of the scenario, by replay or through the model.
@@ -89,7 +88,7 @@ impl<'s> Runner<'s> {
     /// never changed.
     async fn replay(&mut self, at: usize, goal: &Goal, saved: &[Command]) -> Result<Vec<Command>, Failure> {
         let (step, mut now) = (&self.scenario.steps[at], Vec::new());
-        let all: Vec<&Command> = saved.iter().chain(self.checks_after(at)).collect();
+        let all: Vec<&Command> = saved.iter().chain(self.commands_after(at)).collect();
         for (at, what) in saved.iter().enumerate() {
             let record = self.attempt.steps.len();
             let Err(failure) = self.run_command(step, what, &all[at + 1..], true).await else {

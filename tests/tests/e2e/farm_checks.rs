@@ -203,4 +203,7 @@ async fn requests_downloads_and_storage_are_checked() {
         - expect.storage.cart = "*" => Nothing is stored
         - expect.script = "[]" => and not true"#;
     judge(&daemon, "", lines, &[]).await;
+
+    let far = r#"- steps = [{ click = "Order" }, { click = "Idle" }, PAUSES], expect.request = "POST /orders" => sent: nothing"#;
+    judge(&daemon, "", &far.replace("PAUSES", &["{ pause = '1ms' }"; 40].join(", ")), &[]).await;
 }
