@@ -78,8 +78,8 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
         return merge(&options);
     }
     let loaded = loader::load(&options)
-        .and_then(|(scenarios, saved)| Ok((options.select(scenarios).map_err(mistake)?, saved)));
-    let (suite, saved) = match loaded {
+        .and_then(|(scenarios, saved, hash)| Ok((options.select(scenarios).map_err(mistake)?, saved, hash)));
+    let (suite, saved, hash) = match loaded {
         Ok(loaded) => loaded,
         Err(errors) => {
             // A merge would take an earlier run's results for this shard's.
@@ -106,7 +106,7 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
     }
     let farm = Arc::new(Farm { home: home.clone(), options, grants, saved, image_bytes: 0.into() });
     let outcomes = scenarios.iter().map(Identity::of).map(Outcome::skipped).collect();
-    let mut results = Results { suite: identities, shard, outcomes, ..Results::default() };
+    let mut results = Results { suite: identities, hash, shard, outcomes, ..Results::default() };
     // A path that cannot be written shows now, and a farm that is killed leaves no earlier run's pass behind.
     report::clear(&farm.options)?;
     report::write_results(&results, &farm.options)?;

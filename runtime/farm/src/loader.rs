@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
 use tabherd_flow::file::{self, ExternalValues};
 use tabherd_flow::saved_steps::{self, SavedSteps};
 use tabherd_flow::scenario::Scenario;
@@ -14,12 +16,16 @@ use super::options::Options;
 /// The limit on nested folders. It is deeper than any suite, and ends a cycle of links.
 const MAX_DEPTH: usize = 16;
 
-/// Loads scenarios and their saved steps. Each error is a line that starts with its place.
-pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String>> {
+/// Loads scenarios, their saved steps, and a hash of the files that the scenarios come from. Each error is a line
+/// that starts with its place.
+pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps, String), Vec<String>> {
     let given: BTreeMap<String, String> = options.var.iter().cloned().collect();
     let unused = RefCell::new(Vec::from_iter(given.keys()));
+    let hash = RefCell::new(Sha256::new());
     let read_file = |path: &Path| {
         let bytes = std::fs::read(path)?;
+        // Checkouts differ in their line endings.
+        hash.borrow_mut().update(bytes.iter().copied().filter(|&byte| byte != b'\r').collect::<Vec<u8>>());
         let text = String::from_utf8_lossy(&bytes);
         unused
             .borrow_mut()
@@ -60,7 +66,11 @@ pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String
     errors.extend(
         unused.borrow().iter().map(|name| format!("tabherd: --var {name}: no file uses ${{{name}}}")),
     );
-    if errors.is_empty() { Ok((scenarios, saved)) } else { Err(errors) }
+    if errors.is_empty() {
+        Ok((scenarios, saved, format!("{:x}", hash.take().finalize())))
+    } else {
+        Err(errors)
+    }
 }
 
 /// Collects scenario files, in the same order on every machine, as shards need. A shell's `*.toml` also names

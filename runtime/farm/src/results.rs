@@ -16,6 +16,8 @@ use super::shard::Shard;
 pub struct Results {
     /// The scenarios of all shards, by which a merge knows that they belong together and what is missing.
     pub suite: Vec<Identity>,
+    /// The hash of the suite's files, with their imports and rows.
+    pub hash: String,
     pub shard: Shard,
     pub took: Duration,
     pub outcomes: Vec<Outcome>,
@@ -63,6 +65,10 @@ pub fn merge(paths: &[PathBuf]) -> Result<Results> {
                 first.shard.of == results.shard.of
                     && first.suite.iter().map(key).eq(results.suite.iter().map(key)),
                 "{other} and {place} are not shards of one run; give each the same files, filters and number of shards"
+            );
+            ensure!(
+                first.hash == results.hash,
+                "{other} and {place} come from different versions of the scenario files; run the older shard again"
             );
         }
         let shard = results.shard;

@@ -63,6 +63,9 @@ async fn shards_merge_into_a_pass_only_if_each_scenario_passed_once() {
     ended(&merge(&["1.json", "--report", "1.json"]).await, 1, "is being merged");
     ended(&shard(&["--shard", "2/2", "--name", "Ant"], "other.json").await, 0, "no scenarios");
     ended(&merge(&["1.json", "other.json"]).await, 2, "not shards of one run");
+    let (edited, flags) = (SUITE.replace("Up", "Down"), ["--shard", "2/2", "--results", "stale.json"]);
+    farm(&daemon, &edited.replace("/bee", "/ant"), &flags).await;
+    ended(&merge(&["1.json", "stale.json"]).await, 2, "different versions");
     fs::write(daemon.scratch().join("cut.json"), &written(&daemon, "2.json")[..200]).unwrap();
     ended(&merge(&["1.json", "cut.json"]).await, 2, "cut.json is not a whole file");
 
