@@ -227,7 +227,7 @@ impl Writer {
             Command::Expect(Check::NoText(text)) => {
                 Command::Expect(Check::NoText(self.secrets.template(&text)))
             }
-            Command::Expect(Check::Url(text)) => Command::Expect(Check::Url(self.secrets.template(&text))),
+            Command::Expect(Check::Url(text)) => Command::Expect(Check::Url(self.secrets.pattern(&text))),
             other => other,
         };
         self.lines.push(Line::Command {
