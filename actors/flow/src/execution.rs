@@ -31,7 +31,8 @@ pub async fn run<C: Caller>(
     match filled(command, variables)? {
         Command::Act(action) => {
             begin(session, action.verb, later).await;
-            while let Err(failure) = act(session, &action).await {
+            let site = (action.verb == Verb::Clock).then(|| clock_site(session, later, variables)).flatten();
+            while let Err(failure) = act(session, &action, site.as_deref()).await {
                 retries.after(failure, session).await?;
             }
             end(session, action.verb, later).await
@@ -171,9 +172,20 @@ async fn check_mocks_apply<C: Caller>(session: &mut Session<C>) -> Result<(), Fa
     }
 }
 
+/// The address that a clock is for, if that is of a page which is yet to be opened.
+fn clock_site<C>(session: &Session<C>, later: &[&Command], variables: &Variables) -> Option<String> {
+    let base = session.options.base.as_deref();
+    let opened = later.iter().take_while(|it| !it.needs_page()).find_map(|it| match filled(it, variables) {
+        Ok(Command::Act(Action { verb: Verb::Open, words, .. })) => address(base, words.first()?).ok(),
+        _ => None,
+    });
+    opened.map(String::from).or_else(|| base.filter(|_| !session.has_page).map(str::to_owned))
+}
+
 async fn act<C: Caller>(
     session: &mut Session<C>,
     Action { verb, targets, words }: &Action,
+    clock_site: Option<&str>,
 ) -> Result<(), Failure> {
     let mut found = Vec::new();
     for target in targets {
@@ -220,7 +232,7 @@ async fn act<C: Caller>(
             return set_up(
                 session,
                 "browser_mock",
-                json!({"clock": clock_time(word).map_err(Failure::new)?}),
+                json!({"clock": clock_time(word).map_err(Failure::new)?, "site": clock_site}),
             )
             .await;
         }

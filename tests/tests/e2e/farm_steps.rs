@@ -46,6 +46,7 @@ async fn a_test_site_takes_mocks_and_a_clock_and_no_other_site_does() {
 
     let lines = r#"
         - steps = [{ mock = "/price", json.sum = 9 }], expect = "Sum 9" => only on test sites
+        - steps = [{ clock = 2031-02-03T04:05:06Z }], expect = "2031" => only on test sites
         - steps = [{ script = "report(1)" }] => only on test sites
         - steps = [{ request = "POST /price" }] => --test-site"#;
     judge(&daemon, "", lines, &["--site", "local"]).await;

@@ -21,7 +21,7 @@ pub(super) fn tools() -> [Tool; 2] {
     let inspecting = "For the farm and for flows, and not listed: the page's outline, or one element of it, in \
                       a typed reply.";
     let mocking =
-        "For the farm, and not listed: answer a test site's fetch and XHR requests, or fix the tab's clock.";
+        "For the farm, and not listed: answer a test site's fetch and XHR requests, or fix its clock.";
     [
         Tool::new("browser_inspect", Capability::Browser, inspecting, inspect).read_only(),
         Tool::new("browser_mock", Capability::Script, mocking, mock).additive(),
@@ -64,9 +64,11 @@ struct Mock {
     responses: Option<Vec<MockedResponse>>,
     /// An ISO 8601 time.
     clock: Option<String>,
+    /// An address on the test site that `clock` is for. The default is the page's.
+    site: Option<String>,
 }
 
-async fn mock(context: Context, Mock { responses, clock }: Mock) -> Result<Reply, ToolError> {
+async fn mock(context: Context, Mock { responses, clock, site }: Mock) -> Result<Reply, ToolError> {
     let mocks = responses.as_deref().unwrap_or_default();
     let bytes: usize =
         mocks.iter().map(|it| it.url.len() + it.body.len() + it.method.as_deref().map_or(0, str::len)).sum();
@@ -82,6 +84,6 @@ async fn mock(context: Context, Mock { responses, clock }: Mock) -> Result<Reply
     if clock.as_ref().is_some_and(|time| time.len() > MAX_TIME_BYTES) {
         return Err(invalid("`clock` must be a time such as 2030-01-31T09:00:00Z."));
     }
-    let change = EmulationChange { mocks: responses, clock, ..EmulationChange::default() };
+    let change = EmulationChange { mocks: responses, clock, clock_site: site, ..EmulationChange::default() };
     perform(context, Which::CurrentOrFirst, vec![Step::Emulate(change)], Show::Result, None).await
 }

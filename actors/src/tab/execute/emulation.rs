@@ -3,6 +3,7 @@
 use tabherd_config::{ErrorCode, Viewport};
 use tabherd_protocol::mock::MockedResponse;
 use tabherd_providers::browser::{ColorScheme, Device, Emulation, PageError};
+use url::Url;
 
 use super::steps::StepRunner;
 use crate::tab::intercept::Input;
@@ -20,6 +21,8 @@ pub struct EmulationChange {
     pub offline: Option<bool>,
     pub mocks: Option<Vec<MockedResponse>>,
     pub clock: Option<String>,
+    /// An address on the test site that `clock` is for. The default is the page's.
+    pub clock_site: Option<String>,
 }
 
 impl EmulationChange {
@@ -33,6 +36,7 @@ impl EmulationChange {
             offline: self.offline.unwrap_or(old.offline),
             mocks: self.mocks.unwrap_or(old.mocks),
             clock: self.clock.or(old.clock),
+            clock_origin: old.clock_origin,
         }
     }
 }
@@ -48,7 +52,14 @@ pub(super) async fn change(
     if change.mocks.is_some() {
         page.openers.give(Given::Script, page.location().document)?;
     }
-    let new = page.check_emulation(change.clone().applied_to(old.clone())).await?;
+    let mut new = page.check_emulation(change.clone().applied_to(old.clone())).await?;
+    if change.clock.is_some() {
+        let site = change.clock_site.clone().unwrap_or_else(|| page.location().url);
+        let Some(url) = Url::parse(&site).ok().filter(|_| tab.policy().is_test_site(&site)) else {
+            return Err(ErrorCode::NotAllowed.because("A clock is fixed only on test sites.").into());
+        };
+        new.clock_origin = url.origin().ascii_serialization();
+    }
     let viewport = match change.device {
         Some(Some(Device::Mobile)) => Viewport::MOBILE,
         Some(Some(Device::Tablet)) => Viewport::TABLET,
@@ -92,7 +103,7 @@ pub(super) async fn apply(
 }
 
 fn describe(Viewport { width, height, .. }: Viewport, emulation: &Emulation) -> String {
-    let Emulation { device, color_scheme, locale, timezone, location, offline, mocks, clock } = emulation;
+    let Emulation { device, color_scheme, locale, timezone, location, offline, mocks, clock, .. } = emulation;
     let parts = [
         device.map(|it| format!("a {it:?} touch screen of {width}x{height}").to_lowercase()),
         color_scheme.map(|it| format!("{it:?} mode").to_lowercase()),

@@ -34,6 +34,9 @@ pub struct Emulation {
     /// The time at which `Date` stands still.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clock: Option<String>,
+    /// The origin of the documents that have that clock.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub clock_origin: String,
 }
 
 /// A touch screen, with the user agent to match.
@@ -117,10 +120,11 @@ impl Overrides {
 
     /// The commands that each frame in a process of its own needs too.
     fn for_frames(&self) -> Vec<Command> {
-        let Emulation { color_scheme, locale, timezone, clock, .. } = &self.emulation;
+        let Emulation { color_scheme, locale, timezone, clock, clock_origin, .. } = &self.emulation;
         let scheme = color_scheme.map(|scheme| json!({ "name": "prefers-color-scheme", "value": scheme }));
-        let clock =
-            clock.as_deref().map(|time| json!({ "source": clock_script(time), "runImmediately": true }));
+        let clock = clock
+            .as_deref()
+            .map(|time| json!({ "source": clock_script(time, clock_origin), "runImmediately": true }));
         let commands = [
             (
                 "Emulation.setTimezoneOverride",

@@ -38,9 +38,10 @@ pub static MAIN_WORLD_HOOK: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-/// Runs in the page's own world, and stops its clock at `time`.
-pub fn clock_script(time: &str) -> String {
-    format!("(()=>{{{}fixClock({})}})()", bundle(&modules!("main_world": "clock")), serde_json::json!(time))
+/// Runs in the page's own world, and stops its clock at `time` if it is at `origin`.
+pub fn clock_script(time: &str, origin: &str) -> String {
+    let arguments = serde_json::json!([time, origin]);
+    format!("(()=>{{{}fixClock(...{arguments})}})()", bundle(&modules!("main_world": "clock")))
 }
 
 /// Runs in the page's own world, in the tabs that an agent opens in a person's browser.

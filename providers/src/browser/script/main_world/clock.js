@@ -1,7 +1,9 @@
 // A test's fixed clock. Timers and `performance.now()` run on.
 
-/** @param {string} time As `Date` reads it. */
-export function fixClock(time) {
+/** @param {string} time As `Date` reads it.
+ * @param {string} origin The test site. Other documents keep the real time. */
+export function fixClock(time, origin) {
+  if (self.origin !== origin) return;
   const now = Date.parse(time);
   Date.now = () => now;
   const fixed = new Proxy(Date, {
