@@ -74,6 +74,6 @@ pub async fn find<C: Caller>(
     let needs_field = matches!(verb, Verb::Fill | Verb::Check | Verb::Uncheck | Verb::Select);
     let fields = tree.part(at).filter(|&inner| needs_field && suited_roles(verb).contains(&tree.role(inner)));
     let node = &tree.nodes[fields.exactly_one().unwrap_or(at)];
-    let reference = format!("e{}", session.inspect(node, &[]).await?.reference);
+    let reference = session.reference(node).await?;
     Found::new(target, verb, &node.role, &node.states, reference)
 }

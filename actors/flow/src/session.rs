@@ -270,7 +270,13 @@ impl<C: Caller> Session<C> {
         Ok(self.tree.insert(Arc::new(Tree::new(outline, selectors))).clone())
     }
 
-    /// The details of an element of the last outline.
+    /// The ref of an element of the last outline.
+    pub(crate) async fn reference(&mut self, node: &OutlineNode) -> Result<String, Failure> {
+        let details: ElementDetails = self.inspection(json!({"element": node.id})).await?;
+        Ok(format!("e{}", details.reference))
+    }
+
+    /// The details of an element of the last outline, which need a test site or `script`.
     pub(crate) async fn inspect(
         &mut self,
         node: &OutlineNode,

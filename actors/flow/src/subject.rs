@@ -34,5 +34,5 @@ pub async fn subject_of<C: Caller>(
     let holds_all =
         |&at: &usize| tree.is_element(at) && found.iter().all(|inner| tree.part(at).contains(inner));
     let holder = tree.lineage(*found.first()?).find(holds_all)?;
-    Some(format!("e{}", session.inspect(&tree.nodes[holder], &[]).await.ok()?.reference))
+    session.reference(&tree.nodes[holder]).await.ok()
 }

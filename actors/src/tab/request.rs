@@ -162,10 +162,10 @@ pub enum Show {
     Outline {
         selectors: Vec<String>,
     },
-    /// An element of the last outline, with these CSS properties.
+    /// An element of the last outline, with its attributes and these CSS properties. Without them, only its ref.
     Element {
         id: [u32; 2],
-        properties: Vec<String>,
+        properties: Option<Vec<String>>,
     },
     Logs,
     Requests,

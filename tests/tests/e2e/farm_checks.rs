@@ -207,3 +207,17 @@ async fn requests_downloads_and_storage_are_checked() {
     let far = r#"- steps = [{ click = "Order" }, { click = "Idle" }, PAUSES], expect.request = "POST /orders" => sent: nothing"#;
     judge(&daemon, "", &far.replace("PAUSES", &["{ pause = '1ms' }"; 40].join(", ")), &[]).await;
 }
+
+#[tokio::test]
+async fn markup_is_read_only_on_a_test_site_or_with_script() {
+    let daemon = Daemon::start().await;
+    daemon.site.page_at("/", "<p data-testid=who data-token=abc>Ada</p>");
+    let lines = r#"
+        + steps = [{ hover.test_id = "who" }], expect = { element.test_id = "who", texts = "Ada" }
+        - expect = { element.test_id = "who", attribute.data-token = "abc" } => need a test site
+        - expect = { element.test_id = "who", style.color = "*" } => need a test site
+        - expect.element.css = "[data-token=abc]" => need a test site"#;
+    judge(&daemon, "", lines, &["--site", "local"]).await;
+    let line = r#"+ expect = { element.css = "p", attribute.data-token = "abc" }"#;
+    judge(&daemon, "", line, &["--site", "local", "--can", "browser,script"]).await;
+}

@@ -35,7 +35,7 @@ struct Inspect {
     selectors: Option<Vec<String>>,
     /// The id of one element of the last outline.
     element: Option<[u32; 2]>,
-    /// The CSS properties to give for it.
+    /// The CSS properties to give for it, with its attributes. Without this, it gives only its ref.
     properties: Option<Vec<String>>,
     #[serde(flatten)]
     common: CommonArgs,
@@ -52,7 +52,7 @@ async fn inspect(context: Context, given: Inspect) -> Result<Reply, ToolError> {
         return Err(invalid("A CSS selector may compare an attribute only as a whole, with `=`."));
     }
     let show = match given.element {
-        Some(id) => Show::Element { id, properties: given.properties.unwrap_or_default() },
+        Some(id) => Show::Element { id, properties: given.properties },
         None => Show::Outline { selectors },
     };
     given.common.look(context, show).await

@@ -74,6 +74,8 @@ impl Observer {
     ) -> Result<(), PageError> {
         let settings = &self.tab.services.settings.values().browser;
         let quality = settings.screenshot_quality;
+        let tab = self.tab.clone();
+        let may_read_markup = move |origin: &str| tab.policy().may_read_markup(origin);
         match (&request.show, call.result.take()) {
             (Show::Result, Some(result)) => response.view = Some(self.script_result(&result)),
             (Show::Result, None) => response.view = Some(self.result(page, call).await?),
@@ -89,9 +91,11 @@ impl Observer {
                 let reading = cursor.reading().clone();
                 response.view = Some(self.view(page, &reading, page.read_more(cursor, PAGE_BUDGET).await?));
             }
-            (Show::Outline { selectors }, _) => response.data = Some(page.outline(selectors).await?),
+            (Show::Outline { selectors }, _) => {
+                response.data = Some(page.outline(selectors, may_read_markup).await?)
+            }
             (Show::Element { id, properties }, _) => {
-                response.data = Some(page.inspect(*id, properties).await?)
+                response.data = Some(page.inspect(*id, properties.as_deref(), may_read_markup).await?)
             }
             (Show::Logs, _) => response.view = Some(self.logs(page, PAGE_BUDGET)),
             (Show::Requests, _) => response.view = Some(log_view(page.list_requests(PAGE_BUDGET).await?)),

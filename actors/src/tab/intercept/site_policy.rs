@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tabherd_config::{ErrorCode, Origin, Resolved};
+use tabherd_config::{Capability, ErrorCode, Origin, Resolved};
 use tabherd_policy::{Action, Policy, Standing, Verdict};
 
 use crate::allowance::{Allowance, Change};
@@ -45,6 +45,11 @@ impl TabPolicy<'_> {
             }
             _ => self.with_policy(|policy| policy.decide(origin, resolved, action)),
         }
+    }
+
+    /// Whether the agent may read a document's attributes and styles, and try CSS selectors on it.
+    pub fn may_read_markup(&self, origin: &str) -> bool {
+        self.0.caller.grants.can.contains(&Capability::Script) || self.is_test_site(origin)
     }
 
     /// By its name alone. This settles nothing that asks: those verdicts look the name up.

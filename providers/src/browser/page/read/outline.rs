@@ -12,6 +12,9 @@ use crate::browser::page::frames::MAIN;
 use crate::browser::page::script_calls::script_failure;
 use crate::browser::{Page, PageError, PageResult};
 
+const MARKUP_REFUSAL: &str =
+    "Attributes, styles and CSS selectors need a test site or the `script` capability.";
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct FrameOutline {
@@ -20,12 +23,17 @@ struct FrameOutline {
 }
 
 impl Page {
-    /// An [`Outline`], in which the elements that match `selectors` are marked.
-    pub async fn outline(&self, selectors: &[String]) -> PageResult<String> {
+    /// An [`Outline`], in which the elements that match `selectors` are marked. That is done only in frames of whose
+    /// origin `may_read_markup` holds, as it must of the page's.
+    pub async fn outline(
+        &self,
+        selectors: &[String],
+        may_read_markup: impl Fn(&str) -> bool,
+    ) -> PageResult<String> {
         let (mut frames, mut awaited) = (HashMap::new(), self.unanswered_requests());
         let mut queue = vec![MAIN];
         while let Some(frame) = queue.pop() {
-            let read = match self.outline_of(frame, selectors).await {
+            let read = match self.outline_of(frame, selectors, &may_read_markup).await {
                 Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN => {
                     awaited.push("a frame".to_owned());
                     continue;
@@ -50,7 +58,12 @@ impl Page {
         .await
     }
 
-    async fn outline_of(&self, frame: u32, selectors: &[String]) -> PageResult<FrameOutline> {
+    async fn outline_of(
+        &self,
+        frame: u32,
+        selectors: &[String],
+        may_read_markup: &impl Fn(&str) -> bool,
+    ) -> PageResult<FrameOutline> {
         if self
             .0
             .state()
@@ -65,7 +78,16 @@ impl Page {
             self.apply_cosmetic_filters(document).await?;
         }
         self.0.adopt_frames(document).await?;
+        let is_refused = !selectors.is_empty() && !may_read_markup(&self.frame_origin(frame));
+        if is_refused && frame == MAIN {
+            return Err(ErrorCode::NotAllowed.because(MARKUP_REFUSAL).into());
+        }
+        let selectors = Some(selectors).filter(|_| !is_refused).unwrap_or_default();
         self.0.call(document, "readOutline", json!({ "selectors": selectors })).await
+    }
+
+    fn frame_origin(&self, frame: u32) -> String {
+        self.0.state().frames.numbered(frame).map(|it| it.origin.clone()).unwrap_or_default()
     }
 
     /// The addresses, without their queries, that this document's scripts have asked for and not heard from.
@@ -78,10 +100,18 @@ impl Page {
             .collect()
     }
 
-    /// The [`ElementDetails`] of an element of the last outline.
-    pub async fn inspect(&self, [frame, index]: [u32; 2], properties: &[String]) -> PageResult<String> {
+    /// The [`ElementDetails`] of an element of the last outline. Without `properties`, it has only the ref.
+    pub async fn inspect(
+        &self,
+        [frame, index]: [u32; 2],
+        properties: Option<&[String]>,
+        may_read_markup: impl Fn(&str) -> bool,
+    ) -> PageResult<String> {
         let (document, request) =
             (self.0.document(frame).await?, json!({ "index": index, "properties": properties }));
+        if properties.is_some() && !may_read_markup(&self.frame_origin(frame)) {
+            return Err(ErrorCode::NotAllowed.because(MARKUP_REFUSAL).into());
+        }
         let mut details: ElementDetails = self.0.call(document, "inspectOutlined", request).await?;
         let interceptor = self.0.interceptor();
         for text in details.attributes.values_mut().chain(details.style.values_mut()) {

@@ -303,11 +303,12 @@ function mayDrawMore() {
   return mounts.some((mount) => isRendered(mount) && isBlank(mount)) || (reported.hasLateTimer && !looksFinished());
 }
 
-/** An element of the last outline: its ref, its attributes and some of its computed style.
- * @param {{index: number, properties: string[]}} request */
+/** An element of the last outline: its ref, and with `properties` its attributes and that much of its computed style.
+ * @param {{index: number, properties: string[] | null}} request */
 export function inspectOutlined({ index, properties }) {
   const element = outlinedElements[index]?.deref();
   if (!element?.isConnected) throw ToolError.stale("That element is no longer on the page.");
+  if (!properties) return { reference: refFor(element), attributes: {}, style: {} };
   const style = getComputedStyle(element);
   const typed = isInputOrTextarea(element) ? element.value : "";
   /** @param {string} name @param {string} value */
