@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tabherd_config::{Scrubber, Viewport};
 use tabherd_protocol::mock::MockedResponse;
-use tabherd_protocol::outline::{ElementDetails, OutlineNode};
+use tabherd_protocol::outline::{ElementDetails, KeptRequests, OutlineNode};
 use tabherd_protocol::snapshot::descendants;
-use tabherd_protocol::{Header, ListedRequest, Note, Reply, SnapshotNode, View, ViewKind};
+use tabherd_protocol::{Header, Note, Reply, SnapshotNode, View, ViewKind};
 
 use super::events::Events;
 use super::failure::Failure;
@@ -213,20 +213,14 @@ impl<C: Caller> Session<C> {
         Ok(self.last.headers.iter().find_map(words))
     }
 
-    pub(crate) async fn requests(&mut self) -> Result<Vec<ListedRequest>, Failure> {
-        Ok(self
-            .call("browser_logs", json!({"requests": true}))
-            .await?
-            .view
-            .unwrap_or_default()
-            .requests()
-            .collect())
+    pub(crate) async fn requests(&mut self) -> Result<KeptRequests, Failure> {
+        self.inspection(json!({"requests": true})).await
     }
 
     /// Keeps the requests so far from counting as the next action's.
     pub async fn mark_requests(&mut self) {
         // It fails if no page is open yet.
-        let earlier = self.requests().await.unwrap_or_default();
+        let earlier = self.requests().await.unwrap_or_default().requests;
         self.events.request_before_action = earlier.last().map_or(0, |request| request.number);
     }
 

@@ -10,6 +10,8 @@ use tabherd_protocol::outline::{Outline, OutlineNode};
 pub struct Tree {
     pub nodes: Vec<OutlineNode>,
     pub awaited: Vec<String>,
+    pub is_undrawn: bool,
+    pub has_timer: bool,
     /// The CSS selectors that the nodes are marked for.
     pub selectors: Vec<String>,
     parents: Vec<Option<usize>>,
@@ -21,8 +23,15 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(Outline { nodes, awaited }: Outline, selectors: Vec<String>) -> Self {
-        let mut tree = Self { awaited, selectors, ends: vec![nodes.len(); nodes.len()], ..Self::default() };
+    pub fn new(Outline { nodes, awaited, is_undrawn, has_timer }: Outline, selectors: Vec<String>) -> Self {
+        let mut tree = Self {
+            awaited,
+            is_undrawn,
+            has_timer,
+            selectors,
+            ends: vec![nodes.len(); nodes.len()],
+            ..Self::default()
+        };
         let mut open: Vec<usize> = Vec::new();
         for (at, node) in nodes.iter().enumerate() {
             while let Some(closed) = open.pop_if(|above| nodes[*above].depth >= node.depth) {

@@ -167,6 +167,8 @@ pub enum Show {
         id: [u32; 2],
         properties: Option<Vec<String>>,
     },
+    /// For a test: every request that is kept.
+    KeptRequests,
     Logs,
     Requests,
     /// By its id in the list, or a part of its address.

@@ -1,8 +1,10 @@
-//! What `browser_inspect` tells a test: every element that a page draws, with its exact text.
+//! What `browser_inspect` tells a test: every element that a page draws, with its exact text, and the page's requests.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+
+use crate::ListedRequest;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Outline {
@@ -10,6 +12,19 @@ pub struct Outline {
     pub nodes: Vec<OutlineNode>,
     /// What the page may still be waiting for, such as a request. It may also never come, as with a long poll.
     pub awaited: Vec<String>,
+    /// The box that the app draws into, such as its `main`, holds nothing.
+    pub is_undrawn: bool,
+    /// A timer of the load or the last action has yet to fire.
+    pub has_timer: bool,
+}
+
+/// All the requests that a tab has kept, with their whole addresses.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct KeptRequests {
+    pub requests: Vec<ListedRequest>,
+    /// The highest number of a request that is no longer kept, and the same for those that are no `GET`.
+    pub last_dropped: u64,
+    pub last_dropped_write: u64,
 }
 
 /// An element, or a piece of text.

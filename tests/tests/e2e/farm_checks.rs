@@ -221,3 +221,40 @@ async fn markup_is_read_only_on_a_test_site_or_with_script() {
     let line = r#"+ expect = { element.css = "p", attribute.data-token = "abc" }"#;
     judge(&daemon, "", line, &["--site", "local", "--can", "browser,script"]).await;
 }
+
+#[tokio::test]
+async fn no_request_misses_none_that_is_old_long_or_late() {
+    let daemon = Daemon::start().await;
+    daemon.site.page_at(
+        "/",
+        "<button onclick='send(`/orders`); for (let n = 0; n < 250; n++) fetch(`/ping?${n}`)'>Flood</button>
+         <button onclick='send(`/orders?${`x`.repeat(1200)}&drop=1`)'>Long</button>
+         <button onclick='setTimeout(() => send(`/orders`), 2000)'>Late</button>
+         <script>const send = (url) => fetch(url, {method: 'POST'})</script>",
+    );
+    for (button, request, says) in [
+        ("Flood", "POST /orders", "cannot be told"),
+        ("Long", "drop=1", "has sent 1"),
+        ("Late", "POST /orders", "has sent 1"),
+    ] {
+        let text =
+            format!("timeout = '60s'\nsteps = [{{ click = '{button}' }}]\nexpect.no_request = '{request}'");
+        ended(&farm(&daemon, &text, &[]).await, 1, says);
+    }
+}
+
+#[tokio::test]
+async fn an_absence_fails_on_a_page_without_content_but_not_for_a_long_poll() {
+    let daemon = Daemon::start().await;
+    daemon.site.hanging("/data");
+    let (header, asks) = ("<header>Shop</header>", "<script>fetch('/data')</script>");
+    for (page, code, says) in [
+        (format!("{header}<main><div></div></main>"), 1, "main part is blank"),
+        (format!("{header}<h1>Orders</h1>{asks}"), 1, "has no content"),
+        (format!("{header}<main><p>No orders</p></main>{asks}"), 0, "1 passed"),
+        (format!("{header}<main><ul></ul></main>"), 0, "1 passed"),
+    ] {
+        daemon.site.page_at("/", &page);
+        ended(&farm(&daemon, "timeout = '200ms'\nexpect.no_text = 'Error'", &[]).await, code, says);
+    }
+}

@@ -18,7 +18,7 @@ const MAX_MOCKS: usize = 100;
 const MAX_TIME_BYTES: usize = 64;
 
 pub(super) fn tools() -> [Tool; 2] {
-    let inspecting = "For the farm and for flows, and not listed: the page's outline, or one element of it, in \
+    let inspecting = "For the farm and for flows, and not listed: the page's outline, one element or its requests, in \
                       a typed reply.";
     let mocking =
         "For the farm, and not listed: answer a test site's fetch and XHR requests, or fix its clock.";
@@ -37,6 +37,8 @@ struct Inspect {
     element: Option<[u32; 2]>,
     /// The CSS properties to give for it, with its attributes. Without this, it gives only its ref.
     properties: Option<Vec<String>>,
+    /// Gives the tab's requests instead.
+    requests: Option<bool>,
     #[serde(flatten)]
     common: CommonArgs,
 }
@@ -53,6 +55,7 @@ async fn inspect(context: Context, given: Inspect) -> Result<Reply, ToolError> {
     }
     let show = match given.element {
         Some(id) => Show::Element { id, properties: given.properties },
+        None if given.requests == Some(true) => Show::KeptRequests,
         None => Show::Outline { selectors },
     };
     given.common.look(context, show).await

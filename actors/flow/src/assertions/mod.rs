@@ -16,6 +16,9 @@ use super::session::{Caller, Session};
 use super::text_search::{TextMatch, find, folded};
 use super::tree::Tree;
 
+const FURNITURE: [&str; 6] = ["heading", "banner", "navigation", "contentinfo", "complementary", "menubar"];
+const POLL_STEMS: [&str; 8] = ["poll", "stream", "subscribe", "socket", "watch", "listen", "event", "notif"];
+
 /// `is_last` says that time is up.
 pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: bool) -> Result<(), Failure> {
     match check {
@@ -28,7 +31,7 @@ pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: 
         }
         Check::NoElement(target) => elements::absent(session, target, is_last).await,
         Check::Request { sent, count } => network::sent(session, sent, count.as_deref()).await,
-        Check::NoRequest(sent) => network::not_sent(session, sent).await,
+        Check::NoRequest(sent) => network::not_sent(session, sent, is_last).await,
         Check::Download { name, text } => network::downloaded(session, name, text.as_deref()).await,
         Check::Url(pattern) => {
             let url = session.url().await?;
@@ -86,13 +89,14 @@ fn holds(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), Failure>
     if holds { Ok(()) } else { Err(Failure::not_there(otherwise())) }
 }
 
+fn has_content(tree: &Tree, at: usize) -> bool {
+    let node = &tree.nodes[at];
+    !node.text.is_empty() || !node.name.is_empty() || node.value.is_some() || node.role == "canvas"
+}
+
 /// Fails if the page is blank, or these parts of it show that they are loading.
 pub fn drawn(tree: &Tree, parts: &[Range<usize>]) -> Result<(), Failure> {
-    let has_content = |at: usize| {
-        let node = &tree.nodes[at];
-        !node.text.is_empty() || !node.name.is_empty() || node.value.is_some() || node.role == "canvas"
-    };
-    holds(tree.whole().any(has_content), || "The page is blank.".to_owned())?;
+    holds(tree.whole().any(|at| has_content(tree, at)), || "The page is blank.".to_owned())?;
     let is_about =
         |at: usize| parts.iter().any(|part| part.contains(&at) || tree.part(at).contains(&part.start));
     holds(!tree.whole().any(|at| tree.nodes[at].is("loading") && is_about(at)), || {
@@ -101,8 +105,19 @@ pub fn drawn(tree: &Tree, parts: &[Range<usize>]) -> Result<(), Failure> {
     })
 }
 
-/// Fails while more may come to these parts of the page, since nothing is on a page that has not been drawn. What
-/// may be a long poll is waited for only once.
+/// Whether the page has nothing but headings, and what stands around its content.
+fn has_only_furniture(tree: &Tree) -> bool {
+    let is_furniture = |at: usize| FURNITURE.contains(&tree.role(at));
+    !tree.whole().any(|at| has_content(tree, at) && !tree.lineage(at).any(is_furniture))
+}
+
+/// Whether what is awaited is a request that its address does not give away as a long poll.
+fn is_for_content(awaited: &str) -> bool {
+    let path = awaited.splitn(4, '/').nth(3).map(str::to_ascii_lowercase);
+    path.is_some_and(|path| !POLL_STEMS.iter().any(|stem| path.contains(stem)))
+}
+
+/// Fails while more may come to these parts of the page, since nothing is on a page that has not been drawn.
 fn complete<C: Caller>(
     session: &mut Session<C>,
     tree: &Tree,
@@ -111,6 +126,19 @@ fn complete<C: Caller>(
 ) -> Result<(), Failure> {
     session.check_status(false)?;
     drawn(tree, parts)?;
+    if parts.iter().any(|part| *part == tree.whole() || part.clone().any(|at| tree.role(at) == "main")) {
+        holds(!tree.is_undrawn, || "The page's main part is blank.".to_owned())?;
+        if let Some(url) = tree.awaited.iter().find(|it| is_for_content(it)) {
+            holds(!has_only_furniture(tree), || {
+                format!("The page has no content, and is waiting for {url}.")
+            })?;
+        }
+    }
+    wait_out(session, tree, is_last)
+}
+
+/// Fails while the page waits for something, until time is up. What may be a long poll is waited for only once.
+fn wait_out<C>(session: &mut Session<C>, tree: &Tree, is_last: bool) -> Result<(), Failure> {
     if is_last {
         session.waited_out.extend(tree.awaited.iter().cloned());
     }

@@ -3,44 +3,69 @@
 use itertools::Itertools;
 use serde_json::json;
 use tabherd_config::wildcard::{is_at, matches_pattern};
+use tabherd_config::{ErrorCode, mask_named_secrets};
 use tabherd_protocol::ListedRequest;
+use tabherd_protocol::outline::KeptRequests;
 
-use super::holds;
+use super::{holds, wait_out};
 use crate::check::{Count, Sent};
-use crate::failure::Failure;
+use crate::failure::{Cause, Failure};
 use crate::session::{Caller, Session};
 use crate::text_search::{TextMatch, find};
 
 const MAX_LISTED: usize = 8;
+const MAX_LISTED_URL_BYTES: usize = 200;
 
-/// The requests after the one numbered `since`, and how many of them match.
-async fn matching<C: Caller>(
-    session: &mut Session<C>,
-    sent: &Sent,
-    since: u64,
-) -> Result<(Vec<ListedRequest>, usize), Failure> {
-    let mut requests = session.requests().await?;
+struct Matches {
+    /// All that were looked at.
+    requests: Vec<ListedRequest>,
+    found: usize,
+    /// Why more may have matched.
+    doubt: Option<&'static str>,
+}
+
+/// Looks through the requests after the one numbered `since`.
+async fn matching<C: Caller>(session: &mut Session<C>, sent: &Sent, since: u64) -> Result<Matches, Failure> {
+    let KeptRequests { mut requests, last_dropped, last_dropped_write } = session.requests().await?;
     let last = requests.last().map_or(0, |request| request.number);
     session.events.request_seen = last;
     // A page that was opened again counts from the start.
-    requests.retain(|request| request.number > since || last < since);
+    let since = if last < since { 0 } else { since };
+    requests.retain(|request| request.number > since);
+    let is_write = sent.method.as_deref().is_some_and(|method| method != "GET");
+    let dropped = if is_write { last_dropped_write } else { last_dropped };
+    let mut doubt = (dropped > since)
+        .then_some("the page has sent more requests than are kept. Name the method, or check sooner");
     let fits = |request: &&ListedRequest| {
         sent.method.as_ref().map_or(request.method != "OPTIONS", |method| *method == request.method)
-            && is_at(&sent.url, &request.url)
             && sent.status.is_none_or(|status| Some(status) == request.status)
     };
-    let mut count = 0;
+    let (masked, mut found) = (mask_named_secrets(&sent.url), 0);
     for request in requests.iter().filter(fits) {
+        if !is_at(&sent.url, &request.url) {
+            if is_at(&masked, &request.url) {
+                doubt = Some("a secret in a request's address is masked. Leave its value out");
+            }
+            continue;
+        }
         if let Some(text) = &sent.body {
             let reply =
                 session.call("browser_logs", json!({"request": format!("r{}", request.number)})).await?;
-            if find(text, &reply.view.unwrap_or_default().request_body()) != TextMatch::Plain {
+            let view = reply.view.unwrap_or_default();
+            if find(text, &view.request_body()) != TextMatch::Plain {
+                if view.lacks_request_body() {
+                    doubt = Some("a request's body cannot be read whole. Leave `body` out");
+                }
                 continue;
             }
         }
-        count += 1;
+        found += 1;
     }
-    Ok((requests, count))
+    Ok(Matches { requests, found, doubt })
+}
+
+fn check_no_doubt(doubt: Option<&str>) -> Result<(), Failure> {
+    doubt.map_or(Ok(()), |why| Err(Failure::new(format!("That cannot be told: {why}."))))
 }
 
 /// Unless the check names a status, a request counts only if the server has taken it.
@@ -50,7 +75,9 @@ pub async fn sent<C: Caller>(
     count: Option<&str>,
 ) -> Result<(), Failure> {
     let Count(range) = count.unwrap_or(">0").parse().map_err(Failure::new)?;
-    let (requests, found) = matching(session, sent, session.events.request_before_action).await?;
+    let Matches { requests, found, doubt } =
+        matching(session, sent, session.events.request_before_action).await?;
+    check_no_doubt(doubt.filter(|_| *range.end() < usize::MAX))?;
     let is_refused = |it: &ListedRequest| {
         sent.method.as_ref().is_none_or(|method| *method == it.method)
             && is_at(&sent.url, &it.url)
@@ -62,7 +89,7 @@ pub async fn sent<C: Caller>(
             format!(
                 "{} {} ({})",
                 it.method,
-                it.url,
+                session.secrets.excerpt(&it.url, MAX_LISTED_URL_BYTES),
                 it.status.map_or("no answer".to_owned(), |it| it.to_string())
             )
         };
@@ -72,11 +99,26 @@ pub async fn sent<C: Caller>(
     })
 }
 
-pub async fn not_sent<C: Caller>(session: &mut Session<C>, sent: &Sent) -> Result<(), Failure> {
-    match matching(session, sent, session.events.request_seen_before_action).await?.1 {
-        0 => Ok(()),
-        found => Err(Failure::new(format!("The page has sent {found} such."))),
+/// Waits for the page's timers and requests, since either may lead to another request.
+pub async fn not_sent<C: Caller>(
+    session: &mut Session<C>,
+    sent: &Sent,
+    is_last: bool,
+) -> Result<(), Failure> {
+    // The page is read first, so that what it sends meanwhile is in the log. Behind a dialog, it does nothing.
+    let tree = match session.outline().await {
+        Err(Failure { cause: Cause::Refused(ErrorCode::DialogOpen), .. }) => None,
+        tree => Some(tree?),
+    };
+    let Matches { found, doubt, .. } =
+        matching(session, sent, session.events.request_seen_before_action).await?;
+    if found > 0 {
+        return Err(Failure::new(format!("The page has sent {found} such.")));
     }
+    check_no_doubt(doubt)?;
+    let Some(tree) = tree else { return Ok(()) };
+    holds(!tree.has_timer, || "A timer of the page may yet send it. Give a longer `timeout`.".to_owned())?;
+    wait_out(session, &tree, is_last)
 }
 
 pub async fn downloaded<C: Caller>(

@@ -56,7 +56,7 @@ impl Observer {
                 ..Self::new(self.tab.clone())
             };
         }
-        if matches!(show, Show::Logs | Show::Requests | Show::Request(_)) {
+        if matches!(show, Show::Logs | Show::KeptRequests | Show::Requests | Show::Request(_)) {
             return Ok(());
         }
         if !page.has_settled() {
@@ -97,6 +97,7 @@ impl Observer {
             (Show::Element { id, properties }, _) => {
                 response.data = Some(page.inspect(*id, properties.as_deref(), may_read_markup).await?)
             }
+            (Show::KeptRequests, _) => response.data = Some(page.kept_requests().await?),
             (Show::Logs, _) => response.view = Some(self.logs(page, PAGE_BUDGET)),
             (Show::Requests, _) => response.view = Some(log_view(page.list_requests(PAGE_BUDGET).await?)),
             (Show::Request(which), _) => {

@@ -32,7 +32,7 @@ pub enum ViewKind {
 }
 
 /// A line in a list of requests.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ListedRequest {
     pub number: u64,
     pub method: String,
@@ -82,6 +82,11 @@ impl View {
     pub fn request_body(&self) -> String {
         let lines = self.text.lines().skip_while(|line| !line.starts_with("- request body")).skip(1);
         lines.map_while(|line| line.strip_prefix("  ")).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Whether [`Self::request_body`] is only the start of what was sent, or none of it.
+    pub fn lacks_request_body(&self) -> bool {
+        self.text.lines().any(|line| line.starts_with("- request body") && line != "- request body:")
     }
 
     /// The body in a view of an HTTP response, which follows its headers.

@@ -25,6 +25,9 @@ pub struct RequestLog {
     pub requests: VecDeque<LoggedRequest>,
     /// How many there have been.
     pub count: u64,
+    /// The highest number of one that has made room, and the same for those that are no `GET`.
+    pub last_dropped: u64,
+    pub last_dropped_write: u64,
     /// What was typed into secret fields, each with the count at that time.
     pub typed: VecDeque<(SecretString, u64)>,
     /// `Set-Cookie` lines that have overtaken their request's own event, with its id.
@@ -72,8 +75,13 @@ impl RequestLog {
             return;
         }
         if self.requests.len() == MAX_REQUESTS {
-            self.requests
-                .remove(self.requests.iter().position(LoggedRequest::is_routine).unwrap_or_default());
+            let at = self.requests.iter().position(LoggedRequest::is_routine).unwrap_or_default();
+            if let Some(dropped) = self.requests.remove(at) {
+                self.last_dropped = self.last_dropped.max(dropped.number);
+                if dropped.method != "GET" {
+                    self.last_dropped_write = self.last_dropped_write.max(dropped.number);
+                }
+            }
         }
         let (mut headers, mut bytes) = (std::mem::take(&mut sent.headers), 0);
         headers.retain(|name, value| {

@@ -20,6 +20,8 @@ const MARKUP_REFUSAL: &str =
 struct FrameOutline {
     json: String,
     is_unfinished: bool,
+    is_undrawn: bool,
+    has_timer: bool,
 }
 
 impl Page {
@@ -31,7 +33,7 @@ impl Page {
         may_read_markup: impl Fn(&str) -> bool,
     ) -> PageResult<String> {
         let (mut frames, mut awaited) = (HashMap::new(), self.unanswered_requests());
-        let mut queue = vec![MAIN];
+        let (mut queue, mut is_undrawn, mut has_timer) = (vec![MAIN], false, false);
         while let Some(frame) = queue.pop() {
             let read = match self.outline_of(frame, selectors, &may_read_markup).await {
                 Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN => {
@@ -41,6 +43,8 @@ impl Page {
                 read => read?,
             };
             awaited.extend(read.is_unfinished.then(|| "its content".to_owned()));
+            is_undrawn |= frame == MAIN && read.is_undrawn;
+            has_timer |= read.has_timer;
             let json = read.json;
             let nodes =
                 blocking_if_large(json.len(), move || serde_json::from_str::<Vec<OutlineNode>>(&json));
@@ -53,7 +57,7 @@ impl Page {
         blocking_if_large(rough_bytes, move || {
             let mut nodes = Vec::new();
             splice(&mut frames, MAIN, 0, &mut nodes);
-            scrubbed(Outline { nodes, awaited }, &scrubber)
+            scrubbed(Outline { nodes, awaited, is_undrawn, has_timer }, &scrubber)
         })
         .await
     }

@@ -9,10 +9,13 @@ use serde::Deserialize;
 use serde_json::json;
 use tabherd_config::text::{cut, excerpt, one_line};
 use tabherd_config::{ErrorCode, MASK, Origin, Scrubber, is_secret_name, mask_named_secrets};
+use tabherd_protocol::ListedRequest;
+use tabherd_protocol::outline::KeptRequests;
 
 use super::typed_secrets::TypedSecrets;
 use crate::blocking;
 use crate::browser::page::network::log::LoggedRequest;
+use crate::browser::page::script_calls::script_failure;
 use crate::browser::{Page, PageResult};
 use crate::vault::MIN_PASSWORD_CHARS;
 
@@ -204,6 +207,26 @@ impl Page {
             head.into_iter().chain(lines.into_values()).collect()
         })
         .await)
+    }
+
+    /// The [`KeptRequests`], as JSON.
+    pub async fn kept_requests(&self) -> PageResult<String> {
+        let (requests, redactor) = self.logged_requests().await?;
+        let (last_dropped, last_dropped_write) = {
+            let state = self.0.state();
+            (state.request_log.last_dropped, state.request_log.last_dropped_write)
+        };
+        let json = blocking(move || {
+            let listed = |it: LoggedRequest| ListedRequest {
+                number: it.number,
+                url: redactor.redact(&it.url),
+                method: it.method,
+                status: it.status,
+            };
+            let requests = requests.into_iter().map(listed).collect();
+            serde_json::to_string(&KeptRequests { requests, last_dropped, last_dropped_write })
+        });
+        json.await.map_err(script_failure)
     }
 
     /// The request with that id, or else the latest whose address holds `which`, in about `budget` bytes.

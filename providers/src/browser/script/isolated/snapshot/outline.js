@@ -57,6 +57,8 @@ const SPINNER_SELECTOR =
   "[role=progressbar],[class*=spin i],[class*=skeleton i],[class*=shimmer i],[class*=loader i],[class*=loading i]";
 const LOADING_WORDS = /^\s*(loading|please wait|one moment)\b([^.…]{0,30}(…|\.{3}))?\s*$/i;
 const MOUNT_SELECTOR = "main,[role=main],#root,#app,#__next,app-root";
+/** What an app has drawn even if it has no words, such as a list that is empty. */
+const DRAWN_SELECTOR = "ul,ol,table,svg,video,audio,object,embed,button,select,[role],[contenteditable]";
 
 /** The elements of the last outline, by their place in it.
  * @type {(WeakRef<Element> | null)[]} */
@@ -293,14 +295,25 @@ export function readOutline({ selectors }) {
     for (const inner of branch.inside) list(inner, depth + 1);
   };
   for (const branch of top) list(branch, 0);
-  return { json: wellFormedJson(nodes), isUnfinished: mayDrawMore() };
+  return { json: wellFormedJson(nodes), ...signsOfMore() };
 }
 
-/** Whether an app's box is still blank, or a timer is to come on a page that has little to show. */
-function mayDrawMore() {
+/** Whether a blank box has nothing in it but other boxes. @param {Element} mount */
+const isBare = (mount) => !mount.querySelector(DRAWN_SELECTOR) && ![...mount.querySelectorAll("*")].some(shadowOf);
+
+/** What says that more may come: an app's box that is still blank, or a timer. */
+function signsOfMore() {
   tellHook("ticks");
-  const mounts = [...document.querySelectorAll(MOUNT_SELECTOR)].filter((mount) => !shadowOf(mount));
-  return mounts.some((mount) => isRendered(mount) && isBlank(mount)) || (reported.hasLateTimer && !looksFinished());
+  const mounts = [...document.querySelectorAll(MOUNT_SELECTOR)].filter((it) => !shadowOf(it) && isRendered(it));
+  const [blank, hasTimer] = [mounts.filter(isBlank), reported.hasLateTimer];
+  const bare = blank.filter(isBare);
+  const mains = mounts.filter((mount) => mount.matches("main,[role=main]"));
+  return {
+    isUnfinished: blank.length > 0 || (hasTimer && !looksFinished()),
+    // A page that is whole may have a spare box.
+    isUndrawn: mains.length ? mains.every((main) => bare.includes(main)) : bare.length > 0 && !looksFinished(),
+    hasTimer,
+  };
 }
 
 /** An element of the last outline: its ref, and with `properties` its attributes and that much of its computed style.
