@@ -177,7 +177,7 @@ impl Runner<'_> {
         }
         let own = steps[at..].iter().filter(|later| later.agent == step.agent);
         // An action must know of every check on it, however many steps lie between.
-        let mut commands = own.map_while(Step::command);
+        let mut commands = own.map_while(Step::command).fuse();
         let mut upcoming = Vec::from_iter(commands.next());
         upcoming.extend(commands.take_while_inclusive(|it| !acts_on_page(it)));
         if step.command().is_none_or(Command::needs_page) && !matches!(step.what, StepKind::Together(_)) {

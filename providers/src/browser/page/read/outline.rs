@@ -86,7 +86,7 @@ impl Page {
         if is_refused && frame == MAIN {
             return Err(ErrorCode::NotAllowed.because(MARKUP_REFUSAL).into());
         }
-        let selectors = Some(selectors).filter(|_| !is_refused).unwrap_or_default();
+        let selectors: &[String] = if is_refused { &[] } else { selectors };
         self.0.call(document, "readOutline", json!({ "selectors": selectors })).await
     }
 
