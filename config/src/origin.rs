@@ -22,10 +22,10 @@ pub struct Origin {
 /// What a name look-up said about a host.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Resolved {
-    /// Also a name that did not resolve, or that was not looked up.
+    /// Also a name that has no address, or that was not looked up.
     #[default]
     Public,
-    /// One of its addresses is private or loopback.
+    /// One of its addresses is private or loopback, or the look-up timed out.
     Private,
 }
 

@@ -10,7 +10,7 @@ use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tabherd_config::{Origin, Resolved, is_private_address};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 use url::Host;
 
 /// About as long as the browser keeps its own answer.
@@ -24,7 +24,7 @@ const MAX_CACHED: usize = 1024;
 const MAX_CONCURRENT: usize = 32;
 
 type LookUp = dyn Fn(String) -> BoxFuture<'static, Vec<IpAddr>> + Send + Sync;
-type Answer = Shared<BoxFuture<'static, Resolved>>;
+type Answer = Shared<BoxFuture<'static, Option<Resolved>>>;
 
 #[derive(Clone)]
 pub struct Dns {
@@ -54,9 +54,10 @@ impl Dns {
         Self { look_up: Arc::new(look_up), answers: Arc::default() }
     }
 
-    /// Private if any of its addresses is. A name that does not resolve in time counts as public.
-    pub async fn resolve(&self, name: &str) -> Resolved {
-        self.answer(name).await
+    /// Private if any of its addresses is. `None` if the resolver has not answered in time; a late answer serves the next caller.
+    pub async fn resolve(&self, name: &str) -> Option<Resolved> {
+        let (asked, answer) = self.answer(name);
+        timeout_at(asked + LOOKUP_TIMEOUT, answer).await.ok().flatten()
     }
 
     /// Where `origin` leads at this moment, for a caller that will connect to just those addresses.
@@ -74,24 +75,29 @@ impl Dns {
         }
     }
 
-    fn answer(&self, name: &str) -> Answer {
+    fn answer(&self, name: &str) -> (Instant, Answer) {
         let mut answers = self.answers.lock();
-        if let Some((_, answer)) = answers.get(name).filter(|(asked, _)| asked.elapsed() < CACHE_TTL) {
-            return answer.clone();
+        if let Some(cached) = answers.get(name).filter(|(asked, _)| asked.elapsed() < CACHE_TTL) {
+            return cached.clone();
         }
         if answers.len() >= MAX_CACHED {
             let oldest = answers.iter().min_by_key(|(_, (asked, _))| *asked).map(|(name, _)| name.clone());
             answers.remove(&oldest.unwrap_or_default());
         }
         // A task, so that a caller who gives up leaves no half-made answer to run out of time.
-        let addresses = tokio::spawn(timeout(LOOKUP_TIMEOUT, (self.look_up)(name.to_owned())));
-        let answer = addresses.map(|addresses| match addresses {
-            Ok(Ok(addresses)) if addresses.iter().copied().any(is_private_address) => Resolved::Private,
-            _ => Resolved::Public,
+        let (asked, addresses) = (Instant::now(), (self.look_up)(name.to_owned()));
+        let task = tokio::spawn(async move {
+            let addresses = timeout(CACHE_TTL, addresses).await.ok()?;
+            // A late failure is the resolver's own time-out.
+            if addresses.is_empty() && asked.elapsed() >= LOOKUP_TIMEOUT {
+                return None;
+            }
+            let is_private = addresses.into_iter().any(is_private_address);
+            Some(if is_private { Resolved::Private } else { Resolved::Public })
         });
-        let answer = answer.boxed().shared();
-        answers.insert(name.to_owned(), (Instant::now(), answer.clone()));
-        answer
+        let answer = task.map(|ended| ended.ok().flatten()).boxed().shared();
+        answers.insert(name.to_owned(), (asked, answer.clone()));
+        (asked, answer)
     }
 }
 
@@ -118,9 +124,10 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn one_private_address_makes_a_name_private() {
         let (dns, _) = fake();
-        assert_eq!(dns.resolve("203.0.113.7 10.0.0.1").await, Resolved::Private);
-        for name in ["203.0.113.7", "unknown", "silent"] {
-            assert_eq!(dns.resolve(name).await, Resolved::Public, "{name}");
+        assert_eq!(dns.resolve("203.0.113.7 10.0.0.1").await, Some(Resolved::Private));
+        assert_eq!(dns.resolve("silent").await, None);
+        for name in ["203.0.113.7", "unknown"] {
+            assert_eq!(dns.resolve(name).await, Some(Resolved::Public), "{name}");
         }
     }
 

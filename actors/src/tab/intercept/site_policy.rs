@@ -22,7 +22,12 @@ impl TabPolicy<'_> {
         let name =
             origin.and_then(|origin| self.with_policy(|policy| policy.name_to_resolve(origin, action)));
         let resolved = match name.filter(|name| !self.0.services.settings.values().browser.maps_host(name)) {
-            Some(name) => self.0.services.dns.resolve(name).await,
+            Some(name) => match self.0.services.dns.resolve(name).await {
+                Some(resolved) => resolved,
+                // A proxy looks names up for itself, and behind one the resolver may never answer.
+                None if self.0.services.settings.values().browser.proxy.is_some() => Resolved::Public,
+                None => Resolved::Private,
+            },
             None => Resolved::Public,
         };
         let opens = matches!(action, Action::Navigate | Action::Arrive);
