@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use tabherd_config::{AgentName, ToolError};
-use tabherd_providers::browser::state::{Entry, OriginStorage};
+use tabherd_providers::browser::state::{Entry, Missing, OriginStorage};
 use tabherd_providers::browser::{Page, PageError, Seed, StorageKey, Unrestored};
 
 use super::ProfileRef;
@@ -92,17 +92,44 @@ impl ProfileState {
                 stage_reported(&mut self.store, lease, key).await?;
             }
             let session = session.clone();
-            let read =
-                move |mut storage| (Seed::new(&storage, &session), Unrestored::missing_from(&mut storage));
+            let read = move |mut storage: OriginStorage| {
+                let unsaved = describe_unsaved(&storage.missing);
+                (Seed::new(&storage, &session), Unrestored::missing_from(&mut storage), unsaved)
+            };
             match self.store.record(key).await?.read(read).await {
-                Ok((seed, missing)) => {
+                Ok((seed, missing, unsaved)) => {
                     note_loss(lease, key, missing, OUTDATED);
+                    if let Some(unsaved) = unsaved {
+                        self.report_unsaved(lease, key, &unsaved).await?;
+                    }
                     return Ok(seed);
                 }
                 Err(error) => note_failure(lease, key, &error.into()),
             }
         }
         Ok(tabherd_providers::blocking(move || Seed::new(&OriginStorage::default(), &session)).await)
+    }
+
+    /// Tells the agent of what is never saved, and forgets it, since this context does not have it.
+    async fn report_unsaved(
+        &mut self,
+        lease: &ContextLease,
+        key: &StorageKey,
+        unsaved: &str,
+    ) -> Result<(), ToolError> {
+        let advice = "check that you are still signed in";
+        lease.note(
+            key,
+            format!("what {key} had stored {unsaved} did not come back (it cannot be saved); {advice}"),
+        );
+        let forget = |storage: &mut OriginStorage| {
+            storage.missing.buckets = 0;
+            storage.missing.nested_frame = false;
+        };
+        let staged = self.store.record(key).await?.change(forget).await?.0;
+        self.store.stage(staged);
+        lease.unstored.store(true, std::sync::atomic::Ordering::Relaxed);
+        Ok(())
     }
 
     /// What the browser does not take is left out with a note, so that the site still opens.
@@ -199,6 +226,16 @@ pub(crate) fn describe_loss(key: &StorageKey, lost: Unrestored, why: &str) -> Op
             parts.join(" and ")
         )
     })
+}
+
+/// Words where the origin had storage that is never saved, if anywhere.
+fn describe_unsaved(missing: &Missing) -> Option<String> {
+    let places = [
+        (missing.buckets > 0).then_some("in named buckets"),
+        missing.nested_frame.then_some("in a frame inside another site's frame"),
+    ];
+    let places: Vec<_> = places.into_iter().flatten().collect();
+    (!places.is_empty()).then(|| places.join(" and "))
 }
 
 fn note_loss(lease: &ContextLease, key: &StorageKey, lost: Unrestored, why: &str) {

@@ -411,6 +411,21 @@ async fn a_key_that_cannot_be_saved_is_named_though_its_site_sends_the_tab_elsew
     ada.goto(&away).await.shows("Not found").shows("1 IndexedDB value of").shows("CryptoKey");
 }
 
+#[tokio::test]
+async fn storage_that_is_never_saved_is_named() {
+    let ada = Tester::start().await;
+    let inner =
+        ada.site.page_at("/inner", "<script>localStorage.user = 'ada'; top.postMessage(0, '*')</script>");
+    ada.site.page_at("/outer", &format!("<iframe src={inner}></iframe>"));
+    let outer = ada.site.other_origin() + "/outer";
+    let bucket = "await navigator.storageBuckets.open('drafts')";
+    run(&ada, &format!("{bucket}; onmessage = finish; shown.innerHTML = '<iframe src={outer}></iframe>'"))
+        .await;
+    park(&ada.daemon).await;
+    let lost = "in named buckets and in a frame inside another site's frame did not come back";
+    ada.navigate(&serve_who(&ada.site)).await.shows(lost);
+}
+
 const FILES: &str = "
 const root = await navigator.storage.getDirectory();
 async function write(folder, name, data) {

@@ -64,6 +64,8 @@ impl Unread {
 pub struct OriginChanges {
     /// The site sent `Clear-Site-Data`.
     wiped: bool,
+    /// A frame of it inside another site's frame has stored something.
+    nested_frame: bool,
     pub(crate) local: StorageUpdate,
     /// The names of the resources that have been written to.
     written: BTreeMap<StorageKind, BTreeSet<String>>,
@@ -73,7 +75,7 @@ pub struct OriginChanges {
 impl OriginChanges {
     /// Whether `apply_to` has anything to do.
     pub fn affects_stored_copy(&self) -> bool {
-        self.wiped || !self.local.is_empty() || !self.written.is_empty()
+        self.wiped || self.nested_frame || !self.local.is_empty() || !self.written.is_empty()
     }
 
     /// Brings a stored copy up to date, and takes out what is out of date until it has been read. Blocks.
@@ -81,6 +83,7 @@ impl OriginChanges {
         if self.wiped {
             *storage = OriginStorage::default();
         }
+        storage.missing.nested_frame |= self.nested_frame;
         self.local.apply_to(storage);
         for (kind, mut written) in self.written {
             let (stored, missing) = storage.of_kind(kind);
@@ -131,6 +134,13 @@ impl ChangeLog {
                 written.extend((written.len() <= MAX_NAMES).then_some(name));
             }
         });
+    }
+
+    /// Records a write to the storage that the browser calls `name`, if that is a nested frame's.
+    pub(crate) fn mark_nested_frame(&self, name: &str) {
+        if let Some(key) = StorageKey::of_nested_frame(name) {
+            self.change(key, |changes| changes.nested_frame = true);
+        }
     }
 
     /// Is set once the origin has been given a bucket, which lasts until it is wiped.

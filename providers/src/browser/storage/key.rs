@@ -7,6 +7,8 @@ use tabherd_config::Origin;
 
 /// What stands between the origin and the top site in the browser's own notation.
 const TOP_SITE_MARK: &str = "/^0";
+/// What follows the origin of a site's own frame inside another site's.
+const NESTED_FRAME_MARK: &str = "/^31";
 
 /// First parties sort first.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,6 +33,16 @@ impl StorageKey {
             }
             None => name.parse::<Origin>().ok().map(Self::from),
         }
+    }
+
+    /// The first party whose frame inside another site's has the storage that the browser calls `name`.
+    pub(crate) fn of_nested_frame(name: &str) -> Option<Self> {
+        Self::parse(name.strip_suffix(NESTED_FRAME_MARK)?)
+    }
+
+    /// The reverse of [`Self::of_nested_frame`].
+    pub(crate) fn nested_frame_name(&self) -> Option<String> {
+        self.top_site.is_none().then(|| format!("{}{NESTED_FRAME_MARK}", self.origin))
     }
 
     /// Its name in the store.

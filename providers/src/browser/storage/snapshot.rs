@@ -29,6 +29,7 @@ pub struct StorageSnapshot(pub(crate) Box<RawValue>);
 struct Read {
     items: Option<BTreeMap<String, Option<String>>>,
     resources: BTreeMap<StorageKind, BTreeMap<String, Option<Vec<Resource>>>>,
+    buckets: Option<usize>,
 }
 
 impl StorageSnapshot {
@@ -40,9 +41,10 @@ impl StorageSnapshot {
     pub fn apply_to(self, storage: &mut OriginStorage) {
         let mut json = serde_json::from_str::<String>(self.0.get()).unwrap_or_default().into_bytes();
         replace_lone_surrogates(&mut json);
-        let Ok(Read { items, resources }) = serde_json::from_slice(&json) else {
+        let Ok(Read { items, resources, buckets }) = serde_json::from_slice(&json) else {
             return tracing::warn!("what a page read of its storage has an unknown shape");
         };
+        storage.missing.buckets = buckets.unwrap_or(storage.missing.buckets);
         if let Some(items) = items {
             (storage.local, storage.missing.items) = Default::default();
             for (name, value) in items {

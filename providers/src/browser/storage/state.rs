@@ -117,6 +117,10 @@ pub struct Missing {
     pub service_workers: BTreeSet<String>,
     /// How many files an earlier release has counted, which saved none.
     pub files: usize,
+    /// How many named storage buckets it has, none of which is saved.
+    pub buckets: usize,
+    /// It has stored something in a frame inside another site's frame, under its own site. That is not saved.
+    pub nested_frame: bool,
 }
 
 impl Missing {

@@ -122,6 +122,9 @@ impl Shared {
         state.storage.muted |= mutes;
         let keep_value = !state.storage.muted || bytes <= MAX_LATE_EVENT_BYTES;
         let write = Write::read(event.method, event.json());
+        if let Some(write) = &write {
+            self.changes().mark_nested_frame(&write.area.storage_key);
+        }
         let mut stirs = mutes;
         if let Some((key, write)) = write.and_then(|it| Some((StorageKey::parse(&it.area.storage_key)?, it)))
         {

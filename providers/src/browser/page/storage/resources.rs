@@ -28,6 +28,8 @@ pub struct ResourceWatch {
     tracked: BTreeSet<StorageKey>,
     /// Their default storage buckets, by id. `Clear-Site-Data` deletes the bucket, whoever was sent it.
     buckets: BTreeMap<String, StorageKey>,
+    /// Their other buckets, by id. These are only counted, which any reading of a resource does.
+    named_buckets: BTreeMap<String, StorageKey>,
 }
 
 impl Shared {
@@ -38,6 +40,10 @@ impl Shared {
         let recent = if tracked.is_empty() { self.changes().recent_origins() } else { Default::default() };
         self.changes().visit(&key);
         for key in recent.into_iter().chain([key]).filter(|key| tracked.insert(key.clone())) {
+            if let Some(nested) = key.nested_frame_name() {
+                let nested = json!({ "storageKey": nested, "enable": true });
+                self.session.post_named("Storage.setStorageBucketTracking", &nested);
+            }
             let key = json!({ "storageKey": key.protocol_name(), "enable": true });
             for method in [
                 "Storage.trackIndexedDBForStorageKey",
@@ -66,15 +72,26 @@ impl Shared {
     pub(crate) fn on_bucket_event(self: &Arc<Self>, event: Event<'_>) -> Option<()> {
         let about: Value = event.read()?;
         if let Some(deleted) = about["bucketId"].as_str() {
+            let named = self.state().storage.resources.named_buckets.remove(deleted);
+            if let Some(key) = named {
+                self.changes().mark_resource(key, StorageKind::ServiceWorker, None);
+                return Some(());
+            }
             let key = self.state().storage.resources.buckets.remove(deleted)?;
             self.changes().mark_cookies();
             self.on_clear_site_data(key);
             return Some(());
         }
         let (id, bucket) = (about["bucketInfo"]["id"].as_str()?, &about["bucketInfo"]["bucket"]);
-        let key = StorageKey::parse(bucket["storageKey"].as_str()?).filter(|_| bucket["name"].is_null())?;
+        let key = bucket["storageKey"].as_str()?;
+        self.changes().mark_nested_frame(key);
+        let key = StorageKey::parse(key)?;
         // It is reported again at each use.
-        if self.state().storage.resources.buckets.insert(id.to_owned(), key.clone()).is_none() {
+        if !bucket["name"].is_null() {
+            if self.state().storage.resources.named_buckets.insert(id.to_owned(), key.clone()).is_none() {
+                self.changes().mark_resource(key, StorageKind::ServiceWorker, None);
+            }
+        } else if self.state().storage.resources.buckets.insert(id.to_owned(), key.clone()).is_none() {
             self.session.post_named("ServiceWorker.enable", &json!({}));
             self.watch_files(|frame| Origin::of_address(&frame.origin).as_ref() == Some(&key.origin));
         }
@@ -128,6 +145,8 @@ impl Shared {
         let names: Vec<String> = payload(event)?;
         let state = self.state();
         let key = saved_key(&state, state.frames.iter().find(|frame| frame.has_world(session, context))?)?;
+        // A change to the root itself, such as its removal, has no name.
+        self.changes().mark_resource(key.clone(), StorageKind::File, None);
         for name in names {
             self.changes().mark_resource(key.clone(), StorageKind::File, Some(name));
         }

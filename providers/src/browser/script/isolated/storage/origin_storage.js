@@ -30,15 +30,22 @@ async function dumpAll(kind, maxEach, left) {
   return found;
 }
 
+/** Named storage buckets are not saved. @returns {Promise<number | undefined>} */
+async function countNamedBuckets() {
+  const { storageBuckets } = /** @type {any} */ (navigator);
+  return (await storageBuckets?.keys().catch(() => undefined))?.length;
+}
+
 /**
  * A value or a resource that is past its limit, or cannot be read, is given as null.
  * @param {{area: "localStorage" | "sessionStorage" | null, maxValue: number, kinds: [string, number][], maxTotal: number}} request
  * @returns {Promise<string>} JSON.
  */
 export async function readStorage({ area, maxValue, kinds, maxTotal }) {
-  /** @type {{resources: Record<string, unknown>, items?: any}} */
+  /** @type {{resources: Record<string, unknown>, items?: any, buckets?: number}} */
   const found = { resources: {} };
   for (const [kind, maxEach] of kinds) found.resources[kind] = await dumpAll(KINDS[kind], maxEach, maxTotal);
+  if (kinds.length) found.buckets = await countNamedBuckets();
   if (area) {
     const storage = window[area];
     found.items = Object.create(null);
