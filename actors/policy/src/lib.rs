@@ -209,8 +209,10 @@ impl Policy<'_> {
     }
 
     fn arrival(&self, origin: &Origin, resolved: Resolved) -> Verdict {
-        let reason = if origin.is_private() || resolved == Resolved::Private {
+        let reason = if origin.is_private() {
             "it is a private address"
+        } else if resolved == Resolved::Private {
+            "it is a private address, or its look-up timed out"
         } else if self.signed_in.iter().any(|signed_in| signed_in.same_site(origin)) {
             "this profile is signed in there"
         } else if !self.follow_links {

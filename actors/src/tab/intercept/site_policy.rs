@@ -26,7 +26,11 @@ impl TabPolicy<'_> {
                 Some(resolved) => resolved,
                 // A proxy looks names up for itself, and behind one the resolver may never answer.
                 None if self.0.services.settings.values().browser.proxy.is_some() => Resolved::Public,
-                None => Resolved::Private,
+                // Either guess could open something: a grant covers plain http and every port of a private host.
+                None => match self.with_policy(|policy| policy.decide(origin, Resolved::Public, action)) {
+                    Verdict::Allow => Resolved::Private,
+                    _ => Resolved::Public,
+                },
             },
             None => Resolved::Public,
         };
