@@ -71,17 +71,20 @@ pub(super) fn task(order: &NewRun) -> String {
 
 /// The start address with its variables filled in.
 pub(super) fn url(order: &NewRun) -> Option<String> {
-    Some(address(order, order.url.as_ref()?))
+    let (start, rest) = address(order, order.url.as_ref()?);
+    Some(variables(order).unwrap_or_default().fill(start) + &rest)
 }
 
-/// Fills an address. A variable that begins it is an address, and any other is percent-encoded, so that a `/`, `?`
-/// or `#` in its value leads to no other record.
-pub(super) fn address(order: &NewRun, url: &str) -> String {
-    let Some(plain) = variables(order) else { return url.to_owned() };
+/// Splits an address into the variable that begins it, which is an address itself and is left to be filled, and the
+/// rest. Values in the rest are percent-encoded, so that a `/`, `?` or `#` in one leads to no other record.
+pub(super) fn address<'u>(order: &NewRun, url: &'u str) -> (&'u str, String) {
+    if !is_template(order) {
+        return ("", url.to_owned());
+    }
     let mut encoded = Variables::default();
     order.vars.iter().for_each(|(name, value)| encoded.define(name, Variable::Given(percent_encoded(value))));
     let (start, rest) = url.split_at(url.find('}').filter(|_| url.starts_with("${")).map_or(0, |at| at + 1));
-    plain.fill(start) + &encoded.fill(rest)
+    (start, encoded.fill(rest))
 }
 
 /// The system prompt. What differs between runs comes last, so that a provider can cache the rest.

@@ -179,7 +179,8 @@ impl<'a> Replay<'a> {
             return Ok(());
         };
         if let Command::Act(Action { verb: Verb::Open, words, .. }) = &mut command {
-            words[0] = brief::address(self.order, &words[0]);
+            let (start, rest) = brief::address(self.order, &words[0]);
+            words[0] = format!("{start}{rest}");
         }
         self.session.options.timeout = self.timeout(step);
         let submits = self.session.caller.submits && verb == Some(Verb::Fill);
