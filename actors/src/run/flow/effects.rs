@@ -4,6 +4,7 @@ use serde_json::json;
 use tabherd_flow::action::{Action, Command};
 use tabherd_flow::lesson::{Exchange, signs_in};
 use tabherd_flow::recorder::READ_ONLY_TOOLS;
+use tabherd_flow::saved_flow::Step;
 use tabherd_flow::verb::Verb;
 use tabherd_policy::{changes_nothing, names_a_deed};
 use tabherd_protocol::control::Control;
@@ -36,6 +37,11 @@ pub fn can_repeat(command: &Command) -> bool {
         Command::Expect(_) | Command::Capture(_) => true,
         _ => false,
     }
+}
+
+/// Whether none of these steps would do anything twice.
+pub fn can_repeat_all(steps: &[Step]) -> bool {
+    steps.iter().filter_map(|step| step.command.as_ref()).all(can_repeat)
 }
 
 /// Whether a model's calls only looked something up: each click or key led to another address or was on a

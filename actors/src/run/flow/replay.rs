@@ -184,8 +184,11 @@ impl<'a> Replay<'a> {
         }
         self.session.options.timeout = self.timeout(step);
         let submits = self.session.caller.submits && verb == Some(Verb::Fill);
+        // If no later step can be what the flow changes, it may be a link that posts or a field that saves itself.
+        let may_write = matches!(verb, Some(Verb::Click | Verb::Fill | Verb::Select))
+            && effects::can_repeat_all(&self.flow.steps[self.pages.len()..]);
         let taking = async {
-            if !self.flow.reads_only && (submits || !effects::can_repeat(&command)) {
+            if !self.flow.reads_only && (submits || may_write || !effects::can_repeat(&command)) {
                 tabherd_flow::get_ready(&mut self.session, &command, &self.variables).await?;
                 self.begin_to_act().await?;
             }
