@@ -184,6 +184,17 @@ impl<'a> Lesson<'a> {
         let last_done = later.take_while(|(_, later)| further.any(|it| is_same_action(it, later))).last();
         let replaced = last_done.map_or(1, |(last, _)| last + 1 - at);
         let old = &flow.steps[at..at + replaced];
+        let mut extra =
+            steps.iter().filter_map(Step::action).skip(old.iter().filter_map(Step::action).count());
+        let remaining = &flow.steps[at + replaced..];
+        if !flow.reads_only
+            && let Some(early) = extra.find(|it| {
+                it.verb == Verb::Click
+                    && remaining.iter().filter_map(Step::action).any(|later| is_same_action(it, later))
+            })
+        {
+            return Err(format!("it took the step {early} out of turn"));
+        }
         let guards =
             |steps: &[Step]| steps.iter().flat_map(|it| &it.shows).flat_map(Place::templates).join("\n");
         let keeps = |old: String, new: String| names_in(&old).all(|name| new.contains(&mark(name)));

@@ -325,6 +325,11 @@ impl<'a> Replay<'a> {
                 self.note(format!("the model redid {old}, which is now {}", new.unwrap_or_default()));
                 self.mend().await;
             }
+            Err(doubt) if !self.flow.reads_only && !effects::can_repeat_all(&self.flow.steps[at + 1..]) => {
+                return Err(format!(
+                    "{why} The model may have taken later steps too ({doubt}), so they are left out. Check what took effect."
+                ));
+            }
             repair => {
                 let replaced = repair.map_or(1, |repair| repair.replaced);
                 self.flow.steps[at + 1..at + replaced].iter().for_each(|step| self.found.skip(&step.reads));
