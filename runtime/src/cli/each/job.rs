@@ -68,9 +68,8 @@ impl<'a> Job<'a> {
             self.operator.post::<Progress>(&format!("/runs/{}/follow", run?), &json!({})).await.ok()
         };
         let entry = match known.await {
-            Some(progress) if progress.run.status != Status::Done && !has_acted(&progress) => {
-                return Ok(None);
-            }
+            // One that is done is read anew too, since its value may be of any age.
+            Some(progress) if !has_acted(&progress) => return Ok(None),
             Some(mut progress) => {
                 if progress.run.status == Status::Cancelled {
                     progress.run.summary = UNKNOWN.to_owned();
