@@ -63,7 +63,7 @@ pub struct Shared {
     calls: Mutex<Calls>,
     page: Mutex<PageFacts>,
     notes: Mutex<Vec<Note>>,
-    /// The latest note, if that is not for the agent.
+    /// The latest note for the person who has the tab.
     person_note: Mutex<Option<String>>,
     /// When the agent last got the tab back.
     returned_at: Mutex<Option<Instant>>,
@@ -210,7 +210,6 @@ impl Shared {
 
     /// Adds a line to the next reply about this tab.
     pub(crate) fn note(&self, note: impl Into<Note>) {
-        *self.person_note.lock() = None;
         let (note, mut notes) = (note.into(), self.notes.lock());
         if notes.len() < MAX_NOTES && !notes.contains(&note) {
             notes.push(note);
@@ -227,9 +226,8 @@ impl Shared {
         if self.controller() == Controller::Person { self.note_for_person(note) } else { self.note(note) }
     }
 
-    pub(super) fn last_note(&self) -> Option<String> {
-        let for_person = self.person_note.lock().clone();
-        for_person.or_else(|| self.notes.lock().last().map(Note::to_string))
+    pub(super) fn person_note(&self) -> Option<String> {
+        self.person_note.lock().clone()
     }
 
     /// `None` if the agent has never lost the tab and got it back.

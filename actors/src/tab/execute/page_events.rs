@@ -26,7 +26,8 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
             event,
             PageEvent::DownloadFailed { for_person: true, .. }
                 | PageEvent::ExternalProtocol { for_person: true, .. }
-        );
+        ) || (matches!(event, PageEvent::PasskeyRefused | PageEvent::PopupRefused)
+            && tab.state().is_operated_by_person());
         let note = match event {
             PageEvent::Popup(page) => match page.first_document().await {
                 Ok(true) | Err(PageError::Waiting) => adopt_popup(tab, opener, page, cause).await,

@@ -67,7 +67,7 @@ impl Scene {
                 BrowserPrompt::Failure { reason } => BrowserPrompt::Failure { reason: clean(&reason, 600) },
                 prompt => prompt,
             }),
-            note: tab.last_note().filter(|_| state.is_operated_by_person()).map(|note| clean(&note, 600)),
+            note: tab.person_note().filter(|_| state.is_operated_by_person()).map(|note| clean(&note, 600)),
             offer: tab
                 .login_offer()
                 .get()
