@@ -33,7 +33,7 @@ use std::time::UNIX_EPOCH;
 use actix::Handler;
 use futures::future::OptionFuture;
 use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError, invalid};
-use tabherd_protocol::api::runs::{NewRun, Progress, RunView};
+use tabherd_protocol::api::runs::{NewRun, Progress, RunView, Status};
 
 use self::actor::{Cancel, Continue, Run};
 pub use self::child_grants::passable;
@@ -119,6 +119,14 @@ impl RunRef {
 
     pub async fn until(&self, holds: impl Fn(&Progress) -> bool) {
         self.0.until(holds).await;
+    }
+
+    /// Waits for it to start, unless it is queued behind other runs. Every run is queued for a moment.
+    pub async fn until_started_if_next(&self, runs: &Runs) {
+        let is_queued = |run: &RunView| run.status == Status::Queued;
+        if self.0.view_with(is_queued) && runs.has_room_for(&self.0, &runs.infra.settings.values().runs) {
+            self.until(|progress| !is_queued(&progress.run)).await;
+        }
     }
 
     /// Cancels the run. Returns once its end is stored and its child's token is refused.

@@ -57,7 +57,10 @@ async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> Api
 
 async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> ApiResult<Progress> {
     let run = run::find(&daemon.services.runs, id, Requester::Operator)?;
-    let news = run.until(|progress| known.is_behind(progress));
+    let news = async {
+        run.until_started_if_next(&daemon.services.runs).await;
+        run.until(|progress| known.is_behind(progress)).await;
+    };
     daemon.stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, news)).await;
     Ok(Json(run.progress(known.seen)))
 }
