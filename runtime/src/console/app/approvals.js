@@ -5,7 +5,7 @@ import { answerGuard, isTyping, noteBox } from "./answer_guard.js";
 import { isDevice, post, request } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { fieldsView, valueList } from "./fields.js";
-import { liveState } from "./live_state.js";
+import { cardOf, liveState } from "./live_state.js";
 import { isAsking } from "./modal.js";
 import { attempt, badge, button, empty, heading, keyHint, linkButton, toast } from "./ui.js";
 import { shortUrl, capitalize, spaced, within } from "./format.js";
@@ -55,14 +55,15 @@ export const deedOf = (approval) => [headline(approval), approval.form].filter(B
 
 /** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {NoteBox} note
  * @param {Term} [term] */
-export async function decide({ id, agent, kind }, answer, note, term) {
+export async function decide({ id, agent, thread, kind }, answer, note, term) {
   if (kind === "question" && answer === "allow" && !note.text().trim()) throw new Error("Type your answer first.");
   // Before the post, since news that the request has closed can overtake the reply.
   note.sent();
   await post(`/approvals/${id}`, { answer, note: note.text(), ...term });
   liveState.approvals = liveState.approvals.filter((open) => open.id !== id);
   const [yes, no] = wordsOf(kind).done;
-  toast(`${answer === "deny" ? no : yes} ${agent}.`);
+  if (answer === "deny") toast(`${no} ${agent}.`);
+  else toast(cardOf(thread)?.stopped ? `Answered, but ${agent} is stopped until it is resumed.` : `${yes} ${agent}.`);
 }
 
 /** @param {string} wanted @returns {Screen} */

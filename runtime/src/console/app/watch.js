@@ -87,7 +87,7 @@ export function watchScreen(id) {
         "An agent has this page now. It comes back when the agent closes it.",
         linkButton("Watch it on the wall", "/wall"),
       );
-    const reopen = () => socket.send("take");
+    const reopen = () => send("take");
     return !awake && veil("This tab is parked to save memory.", button("Take over and reopen it", reopen));
   }
 
@@ -112,9 +112,9 @@ export function watchScreen(id) {
       form(
         { class: "toolbar" },
         go,
-        iconButton("back", "Back", () => socket.send("back")),
-        iconButton("forward", "Forward", () => socket.send("forward")),
-        iconButton("reload", "Reload", () => socket.send("reload")),
+        iconButton("back", "Back", () => send("back")),
+        iconButton("forward", "Forward", () => send("forward")),
+        iconButton("reload", "Reload", () => send("reload")),
         address(scene.url, isDevice()),
         button(icon("zoom"), live.toggleZoom, {
           class: "bare",
@@ -219,7 +219,7 @@ export function watchScreen(id) {
               class: "primary",
               "aria-keyshortcuts": "Control+Enter",
             })
-          : button("Take over", () => socket.send("take"), { class: "primary" })),
+          : button("Take over", () => send("take"), { class: "primary" })),
       exportButton(card.id),
       !card.stopped && button("Stop", () => stop(card), { key: "stop" }),
     ];
