@@ -67,7 +67,9 @@ pub fn resolved(gates: &Gates, gate: &GateView, event: &GateEvent) {
         closed(&gates.infra, &entry);
     }
     gates.infra.metrics.count_gate(verdict);
-    gates.infra.audit.record(entry);
+    // The answer to a question is typed text, such as a code.
+    let is_answer = gate.kind == GateKind::Question && matches!(event, GateEvent::Decide(..));
+    gates.infra.audit.record(Entry { note: entry.note.filter(|_| !is_answer), ..entry });
 }
 
 /// Tells webhooks of a gate's closing entry.
@@ -77,10 +79,11 @@ pub(super) fn closed(infra: &Infra, Entry { approval, agent, thread, what, verdi
     });
 }
 
-/// The summary stays out: it shows what was typed into a form.
+/// The summary stays out, since it shows what was typed into a form, and so does a model's question.
 fn entry(gate: &GateView, verdict: &str) -> Entry {
+    let subject = if gate.kind == GateKind::Question { "get an answer" } else { gate.subject.as_str() };
     Entry {
-        subject: Some(gate.subject.clone()),
+        subject: Some(subject.to_owned()),
         effect: Some(gate.effect),
         tab: gate.tab,
         url: Some(gate.url.clone()).filter(|url| !url.is_empty()),

@@ -140,6 +140,8 @@ impl PendingWrite<'_> {
 
     fn audit(&self, by: AllowedBy) {
         let Self { tab, request, write, .. } = self;
+        // A shape leaves out only what the agent has typed.
+        let shape = (!matches!(by, AllowedBy::Person)).then_some(write.shape.as_str());
         let (by, approval) = match by {
             AllowedBy::Gate(gate) => ("approval", Some(gate)),
             AllowedBy::Allowance(allowance) => allowance.source(),
@@ -155,7 +157,7 @@ impl PendingWrite<'_> {
             agent: Some(tab.caller.agent.clone()),
             thread: Some(tab.caller.id),
             what: clean(&request.method),
-            subject: Some(clean(&write.shape)),
+            subject: shape.map(clean),
             tab: Some(tab.id),
             url: Some(clean(&request.url[..Position::AfterPath])),
             verdict: "sent".to_owned(),

@@ -112,7 +112,7 @@ function gateView({ approval, subject, verdict, by, note }) {
 
 /** @param {AuditEntry[]} alike */
 function writeView(alike) {
-  const [{ what, url = "", subject = "", by = "", approval }] = alike;
+  const [{ what, url = "", subject = what, by = "", approval }] = alike;
   // A shape ends with the names of the fields. That of a tool's write is its whole description.
   const request = subject.startsWith(what) ? `${what} ${shortUrl(url)} ${/\(.*\)$/.exec(subject) ?? ""}` : subject;
   return h(
