@@ -213,7 +213,7 @@ impl<C: Caller> Session<C> {
         Ok(self.last.headers.iter().find_map(words))
     }
 
-    pub(crate) async fn requests(&mut self) -> Result<KeptRequests, Failure> {
+    pub async fn requests(&mut self) -> Result<KeptRequests, Failure> {
         self.inspection(json!({"requests": true})).await
     }
 

@@ -1,6 +1,5 @@
 //! Judges whether steps may change something. Those that may are never taken twice.
 
-use serde_json::json;
 use tabherd_flow::action::{Action, Command};
 use tabherd_flow::lesson::{Exchange, signs_in};
 use tabherd_flow::recorder::READ_ONLY_TOOLS;
@@ -77,8 +76,7 @@ pub async fn only_read(session: &mut FlowSession<'_>, from: Option<&str>, exchan
         }
         is_unsent = false;
     }
-    let log = session.call("browser_logs", json!({"requests": true})).await.ok().and_then(|reply| reply.view);
-    let writes =
-        log.map(|log| log.requests().filter(|it| !["GET", "HEAD", "OPTIONS"].contains(&&*it.method)).count());
-    !is_unsent && writes.is_some_and(|writes| writes <= sign_ins)
+    let Ok(log) = session.requests().await else { return false };
+    let writes = log.requests.iter().filter(|it| !["GET", "HEAD", "OPTIONS"].contains(&&*it.method)).count();
+    !is_unsent && log.last_dropped_write == 0 && writes <= sign_ins
 }
