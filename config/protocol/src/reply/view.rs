@@ -68,16 +68,6 @@ impl View {
         self.nodes().into_iter().map(|node| node.role).collect()
     }
 
-    /// The requests in a view of them.
-    pub fn requests(&self) -> impl Iterator<Item = ListedRequest> {
-        self.text.lines().filter_map(|line| {
-            let mut words = line.strip_prefix("- r")?.split(' ');
-            let (number, method, url) =
-                (words.next()?.parse().ok()?, words.next()?.into(), words.next()?.into());
-            Some(ListedRequest { number, method, url, status: words.next()?.parse().ok() })
-        })
-    }
-
     /// What was sent, in a view of one request.
     pub fn request_body(&self) -> String {
         let lines = self.text.lines().skip_while(|line| !line.starts_with("- request body")).skip(1);
