@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_actors::tab::{Controller, ManualInput, ManualResult, Scene, TabRef};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::{AgentName, Capability, Grants, TabId, ToolError};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::audit::Entry;
 use tabherd_providers::browser::{FrameSize, Screencast};
@@ -132,7 +133,14 @@ async fn open(
 /// Keeps the clock of the tab's hand-off stopped. A paired device is refused a tab that is not handed to a person.
 fn attend(daemon: &Daemon, auth: &OperatorAuth, tab: &TabRef) -> Result<(), ApiError> {
     let is_handed_off = daemon.services.gates.attend_hand_offs(tab.thread());
-    match auth.is_device() && !(is_handed_off && tab.controller() == Controller::Person) {
+    let is_of_tab = |gate: &GateView| gate.kind == GateKind::Handoff && gate.tab == Some(tab.id);
+    let is_for_person = || match tab.controller() {
+        Controller::Person => true,
+        // A hand-off that waits unattended leaves the tab for the person to take over.
+        Controller::Agent => daemon.services.gates.list().iter().any(is_of_tab),
+        Controller::Stopped => false,
+    };
+    match auth.is_device() && !(is_handed_off && is_for_person()) {
         true => {
             Err(ApiError::new(StatusCode::FORBIDDEN, "a paired device gets a tab only during a hand-off"))
         }
