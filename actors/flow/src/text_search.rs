@@ -10,6 +10,9 @@ use tabherd_protocol::SnapshotNode;
 const DIGIT_SPACE: char = '\u{202f}';
 /// What stands for that while a text is searched. It is as long as a space, and is none.
 const DIGIT_MARK: char = '\u{1f}';
+/// What stands on both sides of a text that is struck out, as in a snapshot.
+pub const STRIKE: &str = "~~";
+const CURRENCY_WORDS: [&str; 11] = ["usd", "eur", "gbp", "chf", "kr", "zł", "kč", "lei", "руб", "円", "元"];
 const NEGATIONS: [&str; 3] = ["not ", "n't ", "non-"];
 const TEXT_FIELDS: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
 
@@ -18,7 +21,7 @@ const TEXT_FIELDS: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
 pub enum TextMatch {
     #[default]
     None,
-    /// As "published" is in "unpublished".
+    /// As "published" is in "unpublished", or as a price that is struck out.
     InWord,
     /// Only where it may just have been typed.
     InField,
@@ -39,12 +42,51 @@ pub fn find(pattern: &str, text: &str) -> TextMatch {
     let parts = wildcard::parts(&folded(pattern));
     let within = |text: &str| {
         let marked = folded(&text.replace(DIGIT_SPACE, &DIGIT_MARK.to_string()));
+        let (marked, struck) =
+            if pattern.contains(STRIKE) { (marked, Vec::new()) } else { without_strikes(&marked) };
         let best = occurrences(&parts, &marked.replace(DIGIT_MARK, " "))
-            .map(|(found, is_open)| is_whole(&marked, found, is_open))
+            .map(|(found, is_open)| !is_struck(&marked, &found, &struck) && is_whole(&marked, found, is_open))
             .find_or_first(|&is_whole| is_whole);
         best.map_or(TextMatch::None, |is_whole| if is_whole { TextMatch::Plain } else { TextMatch::InWord })
     };
     if parts.len() == 1 { within(text) } else { text.lines().map(within).max().unwrap_or_default() }
+}
+
+fn is_digit(c: char) -> bool {
+    c.is_ascii_digit()
+}
+
+fn is_currency(c: char) -> bool {
+    matches!(c, '$' | '¢'..='¥' | '₠'..='₿')
+}
+
+/// A folded text without its marks, and where it has a struck price or number. Struck words, such as a task that is
+/// done, still mean what they say.
+fn without_strikes(text: &str) -> (String, Vec<Range<usize>>) {
+    let is_amount = |piece: &str| {
+        let mut words = piece.split(|c: char| !c.is_alphabetic());
+        piece.contains(is_currency) || words.all(|word| word.is_empty() || CURRENCY_WORDS.contains(&word))
+    };
+    let pieces = text.split(STRIKE).collect_vec();
+    let (mut plain, mut amounts, mut is_inside) = (String::new(), Vec::new(), false);
+    for (at, &piece) in pieces.iter().enumerate() {
+        // A page's own tildes may lack their pair.
+        is_inside = !is_inside && (1..pieces.len() - 1).contains(&at) && piece.trim() == piece;
+        if is_inside && is_amount(piece) {
+            amounts.push(plain.len()..plain.len() + piece.len());
+        }
+        plain += piece;
+    }
+    (plain, amounts)
+}
+
+/// Whether a match has digits, and all of them are struck out.
+fn is_struck(text: &str, found: &Range<usize>, struck: &[Range<usize>]) -> bool {
+    let words = &text[found.clone()];
+    words.contains(is_digit)
+        && words
+            .match_indices(is_digit)
+            .all(|(at, _)| struck.iter().any(|it| it.contains(&(found.start + at))))
 }
 
 /// Where the parts occur in their order, and whether a star leaves the start and the end open.
@@ -69,27 +111,31 @@ fn occurrences<'t>(
 /// Whether what stands before and after a match leaves its meaning as it is.
 fn is_whole(text: &str, found: Range<usize>, [open_start, open_end]: [bool; 2]) -> bool {
     let (before, words, after) = (&text[..found.start], &text[found.clone()], &text[found.end..]);
-    let is_digit = |c: char| c.is_ascii_digit();
-    let is_currency = |c: char| matches!(c, '$' | '¢'..='¥' | '₠'..='₿');
     let groups = |c: char| matches!(c, '.' | ',' | ':' | '/' | '\'' | '-' | DIGIT_MARK);
-    let is_signed = before.trim_end_matches(is_currency).ends_with(['-', '–']);
+    let lead = before.trim_end_matches(is_currency);
+    // A dash with a space after it only parts two texts, unless a colon has done that.
+    let is_signed = lead.ends_with(['-', '–']) || lead.ends_with(": - ") || lead.ends_with(": – ");
+    let is_amount = words.trim_start_matches(is_currency).starts_with(is_digit);
+    let tail = after.trim_start_matches(' ');
     let follows_digits = before.strip_suffix(groups).is_some_and(|it| it.ends_with(is_digit));
     let is_fraction = before.strip_suffix('.').is_some_and(|it| !it.ends_with(char::is_alphabetic));
     let cuts_start = joins(before, words)
-        || words.trim_start_matches(is_currency).starts_with(is_digit)
-            && (is_signed || follows_digits || is_fraction)
+        || is_amount && (is_signed || follows_digits || is_fraction)
         || NEGATIONS.iter().any(|not| {
             before
                 .strip_suffix(not)
                 .is_some_and(|rest| *not == "n't " || !joins(rest, not) || rest.ends_with("can"))
         });
     let cuts_end = joins(words, after)
+        || words.ends_with(is_digit) && tail.starts_with(['%', '‰'])
         || words.ends_with(is_digit) && after.strip_prefix(groups).is_some_and(|it| it.starts_with(is_digit));
     // Accountants write a negative amount as `(1.50)` or `1.50-`.
+    let figures = words.trim_end_matches(is_currency).trim_end();
     let has_cents =
-        words.rsplit_once(['.', ',']).is_some_and(|(_, it)| it.len() == 2 && it.chars().all(is_digit));
+        figures.rsplit_once(['.', ',']).is_some_and(|(_, it)| it.len() == 2 && it.chars().all(is_digit));
     let has_late_sign = after.strip_prefix('-').is_some_and(|it| it.is_empty() || it.starts_with(' '));
-    let is_bracketed = words.starts_with(is_digit) && before.ends_with('(') && after.starts_with(')');
+    let is_bracketed =
+        is_amount && lead.ends_with('(') && tail.trim_start_matches(is_currency).starts_with(')');
     let cuts_end = cuts_end || has_cents && (has_late_sign || is_bracketed);
     (open_start || !cuts_start) && (open_end || !cuts_end)
 }
@@ -151,6 +197,17 @@ mod tests {
             ("$50.00", "-$50.00", InWord),
             ("-50.00", "Balance: −50.00.", Plain),
             ("50.00", "(50.00), 50.00- and − 50.00", InWord),
+            ("$9.00", "($9.00), −$9.00 and Sum: - $9.00", InWord),
+            ("9,00", "(9,00 €)", InWord),
+            ("$9.00", "Sum - $9.00", Plain),
+            ("50", "50% or 50 %", InWord),
+            ("50%", "50% off", Plain),
+            ("Price $20", "Price ~~$20~~ $15", InWord),
+            ("44", "~~44 kr~~ 33 kr", InWord),
+            ("$15", "~~$20~~$15~~$30~~", Plain),
+            ("$20 $15", "~~$20~~ $15", Plain),
+            ("~~$20~~", "~~$20~~ $15", Plain),
+            ("Buy 2 figs", "~~Buy 2 figs~~", Plain),
             ("3", "Inbox (3)", Plain),
             ("$1", "$1,100.50", InWord),
             ("100.50", "$1,100.50", InWord),

@@ -5,6 +5,8 @@ use std::ops::Range;
 use itertools::Itertools;
 use tabherd_protocol::outline::{Outline, OutlineNode};
 
+use super::text_search::STRIKE;
+
 /// Nodes are known by their index, and a part of the page is a range of those.
 #[derive(Debug, Default)]
 pub struct Tree {
@@ -80,6 +82,19 @@ impl Tree {
     /// The text of a part, with a line for each block. What fields hold is not in it.
     pub fn text_of(&self, part: &Range<usize>) -> &str {
         self.text[self.offsets[part.start]..self.offsets[part.end]].trim()
+    }
+
+    /// As [`Self::text_of`], with marks around what is struck out.
+    pub fn marked_text_of(&self, part: &Range<usize>) -> String {
+        let marked = part.clone().map(|at| {
+            let text = &self.nodes[at].text;
+            let (gap, words) = text.split_at(text.len() - text.trim_start().len());
+            let is_struck =
+                !words.is_empty() && self.parent(at).is_some_and(|it| self.nodes[it].is("struck"));
+            if is_struck { format!("{gap}{STRIKE}{words}{STRIKE}") } else { text.clone() }
+        });
+        // A price may be in several pieces.
+        marked.collect::<String>().replace(&STRIKE.repeat(2), "").replace(&format!("{STRIKE} {STRIKE}"), " ")
     }
 
     pub fn text(&self, at: usize) -> &str {

@@ -34,7 +34,7 @@ fn ends_in_proof(commands: &[Command]) -> bool {
 
 /// Whether a model's proof held on a page.
 fn held(proof: &Command, tree: &Tree, url: &str) -> bool {
-    let found = |text| find(text, tree.text_of(&tree.whole()));
+    let found = |text| find(text, &tree.marked_text_of(&tree.whole()));
     match proof {
         Command::Expect(Check::Text(text)) => found(text) == TextMatch::Plain,
         Command::Expect(Check::NoText(text)) => found(text) == TextMatch::None,

@@ -41,13 +41,16 @@ async fn a_text_is_not_found_in_what_means_something_else() {
     daemon.site.page_at(
         "/",
         "<p>Owed: <span>-</span><a href=/>$7.25</a><p>Stock 2&nbsp;400<p>Price $19<sup>99</sup><p>Draft not saved
-         <p>Card 4242 1234<p hidden>Secret<dl><dt>Seat<dd>12</dl><iframe srcdoc='<p>Framed'></iframe>
+         <p>Mug <s><b>$</b><b>60</b></s> $45<p><s>Buy 8 eggs</s><p>Card 4242 1234<p hidden>Secret<dl><dt>Seat<dd>12</dl><iframe srcdoc='<p>Framed'></iframe>
          <section><h2>Cart</h2><ul><li>Fig</ul></section><h2>Offers</h2><p>Plum<footer>Imprint</footer>",
     );
     let lines = r#"
         + expect.text = ["Owed: -$7.25", "2 400", "$19.99", "Seat 12", "Framed", "Draft * saved"], expect.no_text = "Secret"
         + expect = [{ text = "Fig", no_text = "Plum", in = "Cart" }, { text = "Plum", no_text = "Imprint", in = "Offers" }]
         - expect = "$7.25" => by itself
+        + expect.text = ["~~$60~~", "$45", "Buy 8 eggs"]
+        - expect = "$60" => struck out
+        - expect.no_text = "Mug $60" => The page shows
         - expect = "400" => by itself
         - expect = "$1999" => does not show
         - expect = "Saved" => by itself

@@ -26,7 +26,7 @@ fn find_in_parts(text: &str, tree: &Tree, parts: &[Range<usize>]) -> TextMatch {
         name.max(node.value.as_ref().map(|value| find_in_value(text, &node.role, &node.states, value)))
     };
     let in_nodes = parts.iter().cloned().flatten().filter_map(in_node);
-    parts.iter().map(|part| find(text, tree.text_of(part))).chain(in_nodes).max().unwrap_or_default()
+    parts.iter().map(|part| find(text, &tree.marked_text_of(part))).chain(in_nodes).max().unwrap_or_default()
 }
 
 pub async fn present<C: Caller>(
@@ -57,7 +57,9 @@ pub async fn present<C: Caller>(
         TextMatch::Plain => return Ok(()),
         TextMatch::None => "",
         TextMatch::InField => ", other than in a field",
-        TextMatch::InWord => " by itself, only within a word, a number or a denial; * stands for the rest",
+        TextMatch::InWord => {
+            " by itself, only struck out or within a word, a number or a denial; * stands for the rest"
+        }
     };
     if scope.is_some() {
         let there = session.quoted(&parts.iter().map(|part| tree.text_of(part)).join(" "));

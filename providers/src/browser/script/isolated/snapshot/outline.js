@@ -10,13 +10,14 @@ import { isBlank, looksFinished } from "../actions/completeness.js";
 import { reported, shadowOf, tellHook } from "../channel.js";
 import { isLegible } from "../dom/contrast.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
-import { CENTS, gapsAround, scriptMarks } from "../dom/typography.js";
+import { CENTS, gapsAround, isStruck, scriptMarks } from "../dom/typography.js";
 import {
   ToolError,
   childrenOf,
   closest,
   focusedElement,
   isInputOrTextarea,
+  parentOf,
   queryAllDeep,
   wellFormedJson,
 } from "../dom/utils.js";
@@ -119,6 +120,8 @@ class Outliner {
     /** Rows of grids, which are listed in the order in which they are drawn.
      * @type {Set<Element>} */
     this.arranged = new Set();
+    /** @type {Set<Element | null>} */
+    this.struck = new Set();
     /** What parts the next text from the last: nothing, a space or a line break. */
     this.gap = "\n";
     this.lastText = "";
@@ -165,6 +168,7 @@ class Outliner {
       return;
     }
     if (element.localName === "br") return this.part("\n");
+    if (isStruck(element, style, this.struck.has(parentOf(element)))) this.struck.add(element);
     const [role, box] = [this.roleFor(element), paintedBox(element, style)];
     const { own, inner } = clipsOf(element, style, box, clips);
     const drawn = style.visibility === "visible" && overlaps(box, own);
@@ -244,6 +248,7 @@ class Outliner {
     };
     const further = {
       ...flags,
+      struck: this.struck.has(element),
       repeated: isRepeated(element),
       loading: this.loading.has(element) && overlaps(element.getBoundingClientRect(), viewportArea()),
     };
