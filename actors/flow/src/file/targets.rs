@@ -86,10 +86,14 @@ pub fn read(entry: &Entry, beside: Option<&Entry>, purpose: Use) -> FileResult<T
 fn parsed(entry: &Entry, purpose: Use) -> FileResult<Target> {
     let written = entry.words()?.trim();
     let target = Target::parse(written);
-    if target.role.is_none()
-        && purpose == Use::Absence
-        && KINDS.split_whitespace().any(|kind| kind == written)
+    let (first, rest) = written.split_once(' ').unwrap_or((written, ""));
+    let (word, is_absent_name) = (first.to_lowercase(), target.role.is_none() && purpose == Use::Absence);
+    if is_absent_name && roles().contains(&&*word) && (rest.is_empty() || rest.starts_with(['"', '\'', '“']))
     {
+        let ways = format!("write `{word}` for the role, or '\"{written}\"' for the name");
+        return Err(entry.error(format!("`{first}` could be a role or a name; {ways}")));
+    }
+    if is_absent_name && KINDS.split_whitespace().any(|kind| kind.eq_ignore_ascii_case(written)) {
         let ways = format!(
             "use one such as alert, dialog or img, a `css` selector, or '\"{written}\"' for the name"
         );
