@@ -47,6 +47,9 @@ pub struct ThreadInfo {
     /// Its sites and its agent's trusted sites count only where a pattern of each list matches.
     #[serde(default)]
     pub fences: Vec<Vec<SitePattern>>,
+    /// The agent whose saved logins it uses in place of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logins_of: Option<AgentName>,
     /// Its token may make tokens and logins for its project.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub project_key: bool,

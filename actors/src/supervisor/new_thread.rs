@@ -21,6 +21,9 @@ pub(crate) fn check_new_thread(new: &NewThread, settings: &LiveSettings) -> Resu
     if new.agent.is_some() && new.agent == grants.profile_from {
         return Err("--profile-from names the agent itself; leave it out to use that profile".to_owned());
     }
+    if new.borrows_logins && new.holder.is_none() {
+        return Err("a token cannot borrow saved logins; name its agent in `tabherd logins add`".to_owned());
+    }
     if new.project_key && grants.ask_in_client {
         return Err("a project key cannot have --ask-in-client, with which its tokens would answer their own approvals".to_owned());
     }
@@ -59,6 +62,7 @@ impl CreateThread {
             id: ThreadId(deps.thread_ids.next().await?),
             throwaway: new.agent.is_none(),
             agent: new.agent.or(placed_as).unwrap_or_else(|| AgentName::generated(rand::random())),
+            logins_of: new.grants.profile_from.clone().filter(|_| new.borrows_logins),
             grants: new.grants,
             created,
             holder: new.holder,

@@ -28,8 +28,9 @@ pub struct Connection {
 
 impl Connection {
     pub async fn start(farm: Arc<Farm>, grants: Grants) -> Result<Self, Failure> {
-        let thread =
-            HeldThread::start(&farm.home, NewThread { grants, queued: true, ..NewThread::default() }).await?;
+        let borrows_logins = grants.profile_from.is_some();
+        let new = NewThread { grants, queued: true, borrows_logins, ..NewThread::default() };
+        let thread = HeldThread::start(&farm.home, new).await?;
         let pipe = thread.endpoint().open_pipe().await.map_err(anyhow::Error::new)?;
         Ok(Self { farm, thread, pipe: Framed::new(pipe, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)) })
     }

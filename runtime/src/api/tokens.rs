@@ -121,7 +121,13 @@ fn terms(new: &NewThread) -> String {
     });
     let expiry = new.expires_in.map(|lasts| format!("expires in {}", format_duration(lasts)));
     let fence = new.fence.as_ref().map(|fence| format!("only inside: {}", fence.iter().join(",")));
-    grants.chain(fence).chain(expiry).chain(new.project_key.then(|| "project key".to_owned())).join("; ")
+    let logins = new.borrows_logins.then(|| "with that profile's saved logins".to_owned());
+    grants
+        .chain(logins)
+        .chain(fence)
+        .chain(expiry)
+        .chain(new.project_key.then(|| "project key".to_owned()))
+        .join("; ")
 }
 
 async fn set_stopped(daemon: State, Path(id): Path<ThreadId>, stopped: bool) -> ApiResult<()> {

@@ -182,6 +182,24 @@ async fn a_profile_is_copied_and_scenarios_share_nothing() {
 }
 
 #[tokio::test]
+async fn a_profile_lends_its_saved_logins_to_a_scenario_and_to_no_token() {
+    let daemon = Daemon::start().await;
+    let start = daemon
+        .site
+        .page_at("/", "<form><label>User <input></label><label>Key <input type=password></label></form>");
+    let ada = daemon.agent("ada", LOCAL).await;
+    ada.navigate(&start).await.ok();
+    daemon.save_login(&daemon.site.origin(), "correct horse", &["--no-ask"]).await;
+    let lines = r#"
+        + profile = "ada", steps = [{ login = "ada@mail" }], expect = { element = "User", value = "ada@mail" }
+        - steps = [{ login = "ada@mail" }] => No login is saved"#;
+    crate::farm_checks::judge(&daemon, "", lines, &[]).await;
+    let copy = daemon.stdio_agent(&[LOCAL, &["--profile-from", "ada"]].concat()).await;
+    copy.navigate(&start).await.ok();
+    copy.call("browser_login", serde_json::json!({})).await.refused("not_found");
+}
+
+#[tokio::test]
 async fn a_secret_is_typed_and_reported_nowhere() {
     let daemon = Daemon::start().await;
     daemon

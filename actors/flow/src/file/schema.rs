@@ -94,7 +94,10 @@ fn scenario_key(key: &str) -> Option<Key> {
         "viewport" | "viewports" => {
             (one_or_more(viewport()), "The window's size. With several, it runs once for each.")
         }
-        "profile" => (text(), "An agent whose sign-ins it starts with a private copy of."),
+        "profile" => (
+            text(),
+            "An agent whose sign-ins it starts with a private copy of, and whose saved logins it may use.",
+        ),
         "agents" => (
             either([texts(), map(table(&AGENT_KEYS, scenario_key, &[]))]),
             "Several users: by name, or how many.",

@@ -138,10 +138,11 @@ async fn choose_login(
     username: Option<&str>,
 ) -> Result<(SignInFields, Login), ToolError> {
     forms.sort_by_key(|fields| fields.password.is_none());
+    let agent = tab.caller.logins_of.as_ref().unwrap_or(&tab.caller.agent);
     let mut refusal = None;
     for fields in forms {
         let Some(origin) = &fields.origin else { continue };
-        match tab.services.vault.find(origin, &tab.caller.agent, username).await {
+        match tab.services.vault.find(origin, agent, username).await {
             Ok(login) => return Ok((fields, login)),
             Err(error) => refusal = refusal.or(Some(error)),
         }

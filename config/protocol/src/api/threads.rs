@@ -20,6 +20,9 @@ pub struct NewThread {
     pub holder: Option<ProcessLock>,
     /// In a cluster, it waits its turn for a node with room. For work that no one is watching start.
     pub queued: bool,
+    /// It uses the saved logins of `grants.profile_from`. Only for a thread with a `holder`, as the farm's are.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub borrows_logins: bool,
     /// Its token may also make tokens and logins for its project, within its own grants.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub project_key: bool,
