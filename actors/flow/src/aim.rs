@@ -26,6 +26,7 @@ impl Found {
         // To `uncheck`, it would look as if that were done.
         if matches!(verb, Verb::Check | Verb::Uncheck)
             && (!is_control(role) || role == "link" || FIELDS.contains(&role))
+            || verb == Verb::Uncheck && matches!(role, "button" | "tab")
         {
             return Err(Failure::not_there(format!("{target} is nothing that can be checked.")));
         }

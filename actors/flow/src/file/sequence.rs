@@ -1,5 +1,7 @@
 //! Reads a list of steps, and works out which agent takes each.
 
+use itertools::Itertools;
+
 use super::checks;
 use super::entry::{Entry, FileError, FileResult, advice};
 use super::steps::{self, main_key};
@@ -67,7 +69,7 @@ impl<'a> Sequence<'a> {
                 }
             }
         }
-        Ok(agents)
+        Ok(agents.into_iter().unique().collect())
     }
 
     fn together(&mut self, list: &Entry, step: &Entry) -> FileResult<Together> {

@@ -104,6 +104,9 @@ fn action(verb: Verb, main: &Entry, step: &Entry) -> FileResult<Action> {
         (Some(key), None) if verb.takes_element() => {
             return Err(main.error(format!("`{0}` needs `{key}`: {{ {0} = …, {key} = … }}", verb.key())));
         }
+        (Some("on"), None) if PLACING.iter().any(|key| step.get(key).is_some()) => {
+            return Err(main.error("`in` and `nth` need an `on` beside them"));
+        }
         (Some(key), Some(other)) if ELEMENT_KEYS.contains(&key) => {
             action.targets.push(targets::read(other, (!verb.takes_element()).then_some(step), Use::Action)?);
         }

@@ -169,6 +169,7 @@ fn what_could_never_fail_is_a_mistake() {
         ("expect = { url = '/a', in = 'Basket' }", "`in` needs an `element`"),
         ("together = [{ click = 'Buy' }], succeed = 1", "with an `expect`"),
         ("open = '/${id}' }, { capture = 'id', from = 'heading'", "before it is captured"),
+        ("press = 'Enter', in = 'Basket'", "need an `on`"),
         ("use = 'greet'", "needs `with = { name"),
         ("use = 'loop'", "in common.toml:6: `loop` uses itself"),
     ] {
