@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::Path;
+use axum::http::StatusCode;
+use axum::{Extension, Json};
 use tabherd_actors::Services;
-use tabherd_actors::gate::Decision;
+use tabherd_actors::gate::{Answer, Decision};
 use tabherd_actors::services::approvals::{self, Waiting};
 use tabherd_actors::services::board;
 use tabherd_config::GateId;
@@ -14,6 +15,7 @@ use tabherd_protocol::api::approvals::{AllowanceView, GateView};
 
 use super::jpeg::Jpeg;
 use super::{Api, ApiResult};
+use crate::auth::OperatorAuth;
 use crate::cluster::peers;
 use crate::daemon::State;
 use crate::error::ApiError;
@@ -61,7 +63,16 @@ async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<G
     list(daemon).await
 }
 
-async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Decision>) -> ApiResult<()> {
+async fn decide(
+    daemon: State,
+    Extension(auth): Extension<OperatorAuth>,
+    Path(id): Path<GateId>,
+    Json(decision): Json<Decision>,
+) -> ApiResult<()> {
+    if auth.is_device() && (decision.duration.is_some() || decision.answer == Answer::ReadsOnly) {
+        let fact = "a paired device answers one request at a time, and allows nothing ahead";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, fact));
+    }
     Ok(Json(approvals::decide(&daemon.services, id, decision).await?))
 }
 

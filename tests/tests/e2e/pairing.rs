@@ -48,6 +48,10 @@ async fn a_device_can_only_answer_and_stop_and_lasts_until_it_is_revoked() {
     let files = http_client().post(format!("{}/api/tabs/{tab}/files", daemon.url())).bearer_auth(&token);
     assert_eq!(files.json(&json!([])).send().await.unwrap().status(), StatusCode::FORBIDDEN);
 
+    let ahead = http_client().post(format!("{}/api/approvals/g1", daemon.url())).bearer_auth(&token);
+    let ahead = ahead.json(&json!({"answer": "allow", "for": "1h"})).send().await.unwrap();
+    assert_eq!(ahead.status(), StatusCode::FORBIDDEN);
+
     let device = &daemon.list("devices").await[0];
     assert_eq!(device["name"], "Pixel");
     daemon.cli(&["devices", "revoke", device["id"].as_str().unwrap()]).await;

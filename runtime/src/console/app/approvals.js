@@ -140,14 +140,15 @@ export function approvalsScreen(wanted) {
                 "aria-keyshortcuts": "A",
               }),
           guard.button([words.no, keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
-          repeatable && guard.button("Allow for a while…", allowForAWhile),
+          repeatable && !isDevice() && guard.button("Allow for a while…", allowForAWhile),
           tab && !isHandoff && !isDevice() && linkButton("Watch the tab", `/tabs/${tab}`, { class: "bare" }),
           isTask && !isDevice() && linkButton("Show the task", url.split("#")[1], { class: "bare" }),
         ),
-        reads_only && [
-          h("p.muted", `If ${reads_only} only fetches data, say so, and it will not ask again.`),
-          h("div.actions", guard.button("Allow: this address only reads", answering("reads_only"))),
-        ],
+        reads_only &&
+          !isDevice() && [
+            h("p.muted", `If ${reads_only} only fetches data, say so, and it will not ask again.`),
+            h("div.actions", guard.button("Allow: this address only reads", answering("reads_only"))),
+          ],
       ),
     );
   }

@@ -215,9 +215,9 @@ export function watchScreen(id) {
     return [
       !handoff() &&
         (isHeld() || card.stopped
-          ? button(["Resume", keyHint("Ctrl+Enter")], resume, {
+          ? button(["Resume", !card.stopped && keyHint("Ctrl+Enter")], resume, {
               class: "primary",
-              "aria-keyshortcuts": "Control+Enter",
+              "aria-keyshortcuts": !card.stopped && "Control+Enter",
             })
           : button("Take over", () => send("take"), { class: "primary" })),
       exportButton(card.id),
@@ -288,6 +288,8 @@ export function watchScreen(id) {
     event.preventDefault();
     const isInUnsentNote = event.target instanceof Element && event.target.closest(".unsent");
     if (event.repeat || isInUnsentNote || (approval && !guard.admits(event))) return;
+    // Someone else may just have stopped it, and so withdrawn the hand-off that this key was meant for.
+    if (card.stopped && !approval) return toast(`${card.agent} is stopped. Choose Resume to let it go on.`);
     attempt(() => (approval ? handBack(approval, "allow") : resume()));
   }
 

@@ -16,6 +16,8 @@ const MAX_HELD_REQUESTS: usize = 256;
 const MAX_HELD_BYTES: usize = 8 << 20;
 /// A request that has not been paused this long after the page made it never will be, as when a service worker has it.
 pub const PAUSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A decision may wait for a look-up or for the store.
+pub const DECISION_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Dropping it refuses the request.
 pub struct Paused {
@@ -59,7 +61,7 @@ pub struct HeldRequests {
     requests: Vec<Paused>,
     /// The page's own way to its next document. It is allowed, but leaving would drop what is held.
     navigation: Option<Paused>,
-    /// When the page made each recent request, or `None` once it is known not to be held. A navigation can be paused
+    /// Until when each recent request may yet come to be held, or `None` once it is known not to be held. A navigation can be paused
     /// before a request that was made ahead of it.
     undecided: HashMap<String, Option<Instant>>,
 }
@@ -74,7 +76,11 @@ impl HeldRequests {
     }
 
     pub fn note_made(&mut self, id: &str) {
-        self.note(id).or_insert_with(|| Some(Instant::now()));
+        self.note(id).or_insert_with(|| Some(Instant::now() + PAUSE_TIMEOUT));
+    }
+
+    pub fn note_paused(&mut self, id: &str) {
+        self.note(id).insert_entry(Some(Instant::now() + DECISION_TIMEOUT));
     }
 
     pub fn note_decided(&mut self, id: &str) {
@@ -88,8 +94,9 @@ impl HeldRequests {
         self.undecided.entry(id.to_owned())
     }
 
-    pub fn may_get_more(&self) -> bool {
-        self.undecided.values().flatten().any(|made| made.elapsed() < PAUSE_TIMEOUT)
+    /// Whether a request that the page has made may yet be added.
+    pub fn may_grow(&self) -> bool {
+        self.undecided.values().flatten().any(|until| Instant::now() < *until)
     }
 
     /// Gives an allowed request back, unless it is a navigation that must wait behind the held ones.

@@ -11,7 +11,7 @@ use tabherd_config::Origin;
 use tokio::time::Instant;
 use url::Url;
 
-use super::held::{Lifetime, PAUSE_TIMEOUT, Pause, Paused, StopLoading};
+use super::held::{DECISION_TIMEOUT, Lifetime, PAUSE_TIMEOUT, Pause, Paused, StopLoading};
 use super::requests::{NetworkEvent, Sent, page_of};
 use super::sockets::intercept_messages;
 use crate::browser::browser_interceptor::PausedRequest;
@@ -168,15 +168,25 @@ impl Shared {
     /// Asks the interceptor now, so that it sees requests in their order, and acts on its answer later.
     pub(super) fn submit(self: &Arc<Self>, paused: Paused) {
         let (page, decision) = (self.clone(), self.interceptor().decide(&paused.request));
+        let is_navigation = paused.request.kind == RequestKind::PageNavigation;
+        let network_id = paused.network_id.clone().filter(|_| !paused.request.kind.is_document());
+        network_id.iter().for_each(|id| self.state().network.held.note_paused(id));
         tokio::spawn(async move {
-            if paused.request.kind == RequestKind::PageNavigation {
-                let is_last = |state: &State| (!state.network.held.may_get_more()).then_some(());
-                let _lost_or_late = page.until(Instant::now() + PAUSE_TIMEOUT, is_last).await;
+            if is_navigation {
+                page.until_earlier_requests_decided().await;
             }
-            let network_id = paused.network_id.clone();
             page.act_on(decision.await, paused);
             network_id.inspect(|id| page.update(|state| state.network.held.note_decided(id)));
         });
+    }
+
+    async fn until_earlier_requests_decided(&self) {
+        let latest = Instant::now() + DECISION_TIMEOUT;
+        let is_done = |state: &State| (!state.network.held.may_grow()).then_some(());
+        // A request that is never paused wakes no one when its time is up.
+        while Instant::now() < latest && self.until(Instant::now() + PAUSE_TIMEOUT, is_done).await == Ok(None)
+        {
+        }
     }
 
     fn act_on(&self, decision: InterceptDecision, mut paused: Paused) {
