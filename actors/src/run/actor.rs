@@ -292,6 +292,11 @@ impl RunContext {
             super::steps::store(&self.infra, &progress.run).await;
             evidence::collect(self, worker, &mut progress.run).await;
         }
+        let (secrets, run) = (super::brief::secrets(&self.run.terms.order), &mut progress.run);
+        let notes = run.flow.iter_mut().flat_map(|flow| &mut flow.notes).chain(&mut run.notes);
+        for text in notes.chain(&mut run.url).chain([&mut run.summary]) {
+            secrets.scrub_in_place(text);
+        }
         let ended = now();
         files::collect(self, &mut progress.run).await;
         progress.run.ended = Some(ended);

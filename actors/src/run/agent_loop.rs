@@ -316,6 +316,7 @@ impl<'a> AgentLoop<'a> {
     }
 
     fn record(&mut self, action: Action) {
+        let action = brief::shown_action(&self.context.run.terms.order, action);
         self.journal.unwritten.actions.push(action.clone());
         self.context.change(|progress| progress.actions.push(action));
     }

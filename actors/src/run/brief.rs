@@ -1,10 +1,12 @@
 //! What a run's model or coding agent is told of its task.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use tabherd_config::text::{excerpt, percent_encoded};
-use tabherd_config::{ToolError, invalid};
+use tabherd_config::{MASK, Scrubber, ToolError, invalid, is_secret_name};
 use tabherd_flow::variables::{Variable, Variables, names_in};
-use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun};
+use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MAX_STEPS, NewRun};
 
 /// The limit is far more than a goal needs, and a goal is sent with every request.
 const MAX_GOAL_BYTES: usize = 32_000;
@@ -62,6 +64,42 @@ pub(super) fn variables(order: &NewRun) -> Option<Variables> {
 /// The goal with its variables filled in.
 pub(super) fn goal(order: &NewRun) -> String {
     variables(order).map_or_else(|| order.goal.clone(), |variables| variables.fill(&order.goal))
+}
+
+/// Variables for a report, with the values of secret names masked.
+pub fn shown_vars(vars: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let mut shown = vars.clone();
+    for (_, value) in shown.iter_mut().filter(|(name, _)| is_secret_name(name)) {
+        *value = MASK.to_owned();
+    }
+    shown
+}
+
+/// As [`goal`], for a report.
+pub(super) fn shown_goal(order: &NewRun) -> String {
+    goal(&NewRun { vars: shown_vars(&order.vars), ..order.clone() })
+}
+
+/// Masks the values of the run's variables that have secret names.
+pub(super) fn secrets(order: &NewRun) -> Scrubber {
+    let secrets = Scrubber::default();
+    for (_, value) in order.vars.iter().filter(|(name, _)| is_secret_name(name)) {
+        secrets.add(&value.clone().into());
+    }
+    secrets
+}
+
+/// An action for a report, without the run's [`secrets`].
+pub(super) fn shown_action(order: &NewRun, mut action: Action) -> Action {
+    let secrets = secrets(order);
+    let lines = action.elements.iter_mut().map(|element| &mut element.line);
+    for text in lines.chain(&mut action.refusal).chain([&mut action.words]) {
+        secrets.scrub_in_place(text);
+    }
+    for value in action.arguments.values_mut() {
+        *value = secrets.scrub_json(value.take());
+    }
+    action
 }
 
 /// The goal, and what a schedule's earlier runs have left.

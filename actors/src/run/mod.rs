@@ -36,6 +36,7 @@ use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError, invalid};
 use tabherd_protocol::api::runs::{NewRun, Progress, RunView, Status};
 
 use self::actor::{Cancel, Continue, Run};
+pub use self::brief::shown_vars;
 pub use self::child_grants::passable;
 pub(crate) use self::follow_up::forget_histories;
 pub(crate) use self::message::Message;
@@ -108,7 +109,7 @@ impl RunRef {
 
     /// Its whole goal, scrubbed. The view has only the start.
     pub fn goal(&self, runs: &Runs) -> String {
-        runs.infra.scrubber.scrub(&brief::goal(&self.0.terms.order)).into_owned()
+        runs.infra.scrubber.scrub(&brief::shown_goal(&self.0.terms.order)).into_owned()
     }
 
     /// Leaves out the first `seen` actions.

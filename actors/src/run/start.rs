@@ -131,7 +131,7 @@ pub(crate) async fn register(
         owner: owner.id,
         thread,
         parent: owner.run,
-        goal: runs.infra.scrubber.excerpt(&brief::goal(&order), 300),
+        goal: runs.infra.scrubber.excerpt(&brief::shown_goal(&order), 300),
         schedule: owner.schedule.as_ref().filter(|_| order.memory.is_some()).map(|it| it.name.clone()),
         messages: Vec::new(),
         model: name.to_owned(),
@@ -142,8 +142,7 @@ pub(crate) async fn register(
         usage: Usage::default(),
         summary: String::new(),
         result: None,
-        vars: order
-            .vars
+        vars: brief::shown_vars(&order.vars)
             .iter()
             .map(|(name, value)| (name.clone(), runs.infra.scrubber.scrub(value).into()))
             .collect(),

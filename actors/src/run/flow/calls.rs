@@ -12,7 +12,7 @@ use crate::Call;
 use crate::caller::Caller;
 use crate::run::actor::RunContext;
 use crate::run::agent_loop::{note_place, object, refusal};
-use crate::run::watchdog;
+use crate::run::{brief, watchdog};
 
 pub type FlowSession<'a> = Session<Calls<'a>>;
 
@@ -73,6 +73,7 @@ impl<'a> Calls<'a> {
 
     fn record(&self, action: Action, reply: &Reply) {
         let action = Action { step: self.step, error: reply.code(), refusal: refusal(reply), ..action };
+        let action = brief::shown_action(&self.context.run.terms.order, action);
         self.context.change(|progress| progress.actions.push(action));
     }
 }

@@ -78,7 +78,9 @@ impl<'a> Job<'a> {
             }
             None if looks_up => return Ok(None),
             None => {
-                let run = json!({"status": Status::Cancelled, "summary": UNKNOWN, "result": null, "vars": row.vars});
+                let vars = tabherd_actors::run::shown_vars(&row.vars);
+                let run =
+                    json!({"status": Status::Cancelled, "summary": UNKNOWN, "result": null, "vars": vars});
                 let report = json!({"run": run, "actions": []});
                 Entry::Ended { row: row.key, acted: true, is_done: false, at: SystemTime::now(), report }
             }

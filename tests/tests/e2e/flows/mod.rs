@@ -227,3 +227,19 @@ async fn a_written_flow_needs_no_model_and_a_wrong_one_is_refused_with_its_line(
     restored.cli(&["restore", backup.to_str().unwrap()]).await;
     assert_eq!(fs::read(file_of(&restored, "maker")).unwrap(), fs::read(&file).unwrap());
 }
+
+#[tokio::test]
+async fn a_variable_with_a_secret_name_is_typed_and_not_reported() {
+    let (daemon, site) = (Daemon::start().await, shop().await);
+    let file = file_of(&daemon, "order");
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, "steps = [{ fill = 'Part', with = '${password}' }, { click = 'button Order' }]")
+        .unwrap();
+    let url = format!("{}/form", site.origin());
+    let arguments =
+        ["run", "Send ${password}", "--flow", "order", "--url", &url, "--var", "password=tulip-42x"];
+    let report = daemon.json(&[&arguments[..], LOCAL].concat()).await;
+    assert_eq!(report["run"]["vars"]["password"], "[secret]");
+    assert!(!report.to_string().contains("tulip"), "{report}");
+    assert_eq!(orders(&site), ["tulip-42x"]);
+}
