@@ -15,7 +15,7 @@ use super::message;
 use super::own_tools::{self, FINISH};
 use super::registry::MAX_LISTED_SUMMARY_BYTES;
 use super::transcript::Transcript;
-use super::{brief, schema, watchdog};
+use super::{brief, flow, schema, watchdog};
 use crate::caller::Caller;
 use crate::{Call, Toolset};
 
@@ -141,6 +141,9 @@ impl<'a> AgentLoop<'a> {
                     let stay = runs.infra.node.delay_move(&self.worker.agent).await;
                     // What only reads can be done again, and need not wait for the disk.
                     if !toolset.read_only.contains(&tool.as_str()) {
+                        if self.aside.is_some() {
+                            flow::record_acting(self.context).await?;
+                        }
                         self.apply(Event::Begun);
                         self.flush().await?;
                     }

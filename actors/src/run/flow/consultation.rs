@@ -1,12 +1,12 @@
 //! The short conversations in which a model helps a replay: to redo one step, or to read one page.
 
 use itertools::Itertools;
-use tabherd_config::ToolError;
+use tabherd_config::{ToolError, wildcard};
 use tabherd_flow::lesson::Exchange;
 use tabherd_flow::reading::page::Page;
 use tabherd_flow::recorder::READ_ONLY_TOOLS;
 use tabherd_flow::saved_flow::{Flow, Mode, Step};
-use tabherd_flow::target::is_named;
+use tabherd_flow::target::{Target, is_named};
 use tabherd_flow::text_search::folded;
 use tabherd_flow::variables::{TextKind, Variables};
 use tabherd_flow::verb::Verb;
@@ -37,8 +37,15 @@ pub struct Consultation<'a> {
 pub type Answer = (Ending, Vec<Exchange>);
 
 impl Consultation<'_> {
-    /// Has the model do what step `at` was for. `has_acted` says that the steps before it may not be repeated.
-    pub async fn redo(&self, at: usize, trouble: &str, has_acted: bool) -> Result<Answer, ToolError> {
+    /// Has the model do what step `at` was for, on `page`. `has_acted` says that the steps before it may not be
+    /// repeated.
+    pub async fn redo(
+        &self,
+        at: usize,
+        trouble: &str,
+        page: &Page,
+        has_acted: bool,
+    ) -> Result<Answer, ToolError> {
         let steps = &self.flow.steps;
         let listed = steps.iter().enumerate().filter_map(|(number, step)| {
             let state = ["done", "BROKEN", "later"][(number.cmp(&at) as isize + 1) as usize];
@@ -58,21 +65,13 @@ impl Consultation<'_> {
             { listed }.join("\n"),
             View::of_lines([trouble.to_owned()]),
         );
-        let done =
-            steps[..at].iter().filter(|step| has_acted && !step.command.as_ref().is_some_and(can_repeat));
-        let same = |role: &_, name: &_| {
-            steps[at]
-                .action()
-                .is_some_and(|it| it.targets.iter().any(|it| (&it.role, &it.name) == (role, name)))
-        };
-        let pressed =
-            done.filter_map(Step::action).flat_map(|it| &it.targets).filter(|it| !same(&it.role, &it.name));
-        let pressed = pressed
-            .filter_map(|it| Some(folded(&self.variables.fill_as(it.name.as_ref()?, TextKind::Name))))
-            .collect_vec();
+        let done = &steps[..if has_acted { at } else { 0 }];
+        let last_enter = done.iter().rposition(presses_enter);
+        let pressed = self.used_controls(done, last_enter, &steps[at], page);
         let verb = |at: usize| steps.get(at).and_then(Step::action).map(|action| action.verb);
         let may_enter = self.flow.reads_only
-            || matches!(verb(at), Some(Verb::Click | Verb::Press))
+            || verb(at) == Some(Verb::Click) && last_enter.is_none()
+            || verb(at) == Some(Verb::Press)
             || verb(at + 1) == Some(Verb::Press);
         let may_leave = !has_acted || verb(at) == Some(Verb::Open);
         let veto = move |call: &ToolCall, elements: &[Element]| {
@@ -82,13 +81,53 @@ impl Consultation<'_> {
                 Some("Not done: an earlier step has used that control, and must not be repeated.")
             } else if !may_leave && ["browser_navigate", "browser_open"].contains(&&*call.tool) {
                 Some("Not done: earlier steps have taken effect, so go on from this page.")
-            } else if !may_enter && inputs.any(|it| it["submit"] == true || it["key"] == "Enter") {
-                Some("Not done: a later step sends this form. Do it without Enter.")
+            } else if !may_enter
+                && inputs.any(|it| it["submit"] == true || it["key"].as_str().is_some_and(is_enter))
+            {
+                Some("Not done: another step sends this form. Do it without Enter.")
             } else {
                 None
             }
         };
         self.ask(NewRun { goal: request, ..NewRun::default() }, Box::new(veto)).await
+    }
+
+    /// The names of the controls that would repeat one of the steps that are `done`, apart from those of `broken`.
+    /// Enter has used the fields before it, and the buttons that follow those on `page`.
+    fn used_controls(
+        &self,
+        done: &[Step],
+        last_enter: Option<usize>,
+        broken: &Step,
+        page: &Page,
+    ) -> Vec<String> {
+        let own: &[Target] = broken.action().map_or(&[][..], |action| &action.targets[..]);
+        let name_of = |target: &Target| -> Option<String> {
+            Some(folded(&self.variables.fill_as(target.name.as_ref()?, TextKind::Name)))
+        };
+        let names_in = |step: &Step| -> Vec<String> {
+            let targets = step.action().into_iter().flat_map(|action| &action.targets);
+            let others =
+                targets.filter(|it| !own.iter().any(|own| own.role == it.role && own.name == it.name));
+            others.filter_map(name_of).collect()
+        };
+        let mut used = Vec::new();
+        for (at, step) in done.iter().enumerate() {
+            let is_sent = last_enter.is_some_and(|enter| at <= enter)
+                && step.action().is_some_and(|action| matches!(action.verb, Verb::Fill | Verb::Press));
+            if !is_sent && step.command.as_ref().is_some_and(can_repeat) {
+                continue;
+            }
+            for name in names_in(step) {
+                let buttons = if is_sent { buttons_after(page, &name) } else { Vec::new() };
+                let others = buttons
+                    .into_iter()
+                    .filter(|button| !own.iter().filter_map(name_of).any(|own| is_named(&own, button)));
+                used.extend(others.map(|button| folded(&wildcard::escaped(button))));
+                used.push(name);
+            }
+        }
+        used
     }
 
     /// Has the model report from the open page, once all steps are taken. It may go further only in a look-up.
@@ -128,4 +167,25 @@ impl Consultation<'_> {
         let ending = agent.drive().await?;
         Ok((ending, agent.exchanges.unwrap_or_default()))
     }
+}
+
+fn is_enter(key: &str) -> bool {
+    let key = key.to_lowercase();
+    key.ends_with("enter") || key.ends_with("return")
+}
+
+fn presses_enter(step: &Step) -> bool {
+    step.action().is_some_and(|it| it.verb == Verb::Press && it.words.iter().any(|key| is_enter(key)))
+}
+
+/// The names of the first buttons after a field in its section, which are likely to be its form's.
+fn buttons_after<'p>(page: &'p Page, field: &str) -> Vec<&'p str> {
+    let nodes = page.lines.iter().map(|line| &line.node);
+    nodes
+        .skip_while(|node| node.reference.is_none() || !is_named(field, &node.name))
+        .take_while(|node| node.role != "heading")
+        .skip_while(|node| node.role != "button")
+        .take_while(|node| node.role == "button")
+        .map(|node| node.name.as_str())
+        .collect()
 }

@@ -22,14 +22,10 @@ fn control(role: &str, name: &str) -> Control {
     }
 }
 
-/// Whether taking it again would do nothing twice, whatever its flow does.
+/// Whether taking it again would do nothing twice, whatever its flow does. Even a link may post.
 pub fn can_repeat(command: &Command) -> bool {
     use Verb::*;
     match command {
-        Command::Act(Action { verb: Click, targets, .. }) => targets.iter().all(|target| {
-            target.role.as_deref() == Some("link")
-                && target.name.as_deref().is_some_and(|name| !names_a_deed(&control("link", name)))
-        }),
         Command::Act(action) => {
             matches!(action.verb, Open | Hover | Scroll | Pause | Resize | Fill | Select | Login)
         }
@@ -41,6 +37,18 @@ pub fn can_repeat(command: &Command) -> bool {
 /// Whether none of these steps would do anything twice.
 pub fn can_repeat_all(steps: &[Step]) -> bool {
     steps.iter().filter_map(|step| step.command.as_ref()).all(can_repeat)
+}
+
+/// Whether none of these steps is likely to send a field that was filled before them.
+pub fn send_no_form(steps: &[Step]) -> bool {
+    let follows_a_link = |command: &Command| match command {
+        Command::Act(Action { verb: Verb::Click, targets, .. }) => targets.iter().all(|target| {
+            target.role.as_deref() == Some("link")
+                && target.name.as_deref().is_some_and(|name| !names_a_deed(&control("link", name)))
+        }),
+        _ => false,
+    };
+    steps.iter().filter_map(|step| step.command.as_ref()).all(|it| can_repeat(it) || follows_a_link(it))
 }
 
 /// Whether a model's calls only looked something up: each click or key led to another address or was on a

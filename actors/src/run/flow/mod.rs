@@ -115,6 +115,15 @@ async fn learn(
     file.store(&flow).await.map(|()| format!("saved as {file}{}", flow.left_to_model()))
 }
 
+/// Stores that a replay may have changed something, before it does. A restart then repeats nothing.
+pub(super) async fn record_acting(context: &RunContext) -> Result<(), ToolError> {
+    if context.run.view_with(|run| run.flow.as_ref().is_some_and(|report| !report.acted)) {
+        change(context, |report| report.acted = true);
+        context.save().await?;
+    }
+    Ok(())
+}
+
 fn change(context: &RunContext, change: impl FnOnce(&mut FlowReport)) {
     context.change(|progress| progress.run.flow.as_mut().map(change).unwrap_or_default());
 }

@@ -25,7 +25,7 @@ use tokio::time::Instant;
 use super::calls::{Calls, FlowSession, page};
 use super::consultation::Consultation;
 use super::file::FlowFile;
-use super::{change, effects};
+use super::{change, effects, record_acting};
 use crate::caller::Caller;
 use crate::run::actor::RunContext;
 use crate::run::machine::Ending;
@@ -51,6 +51,8 @@ pub struct Replay<'a> {
     pages: Vec<Option<Page>>,
     /// Whether `flow` is still fit to be saved.
     is_reusable: bool,
+    /// The report says so sooner: from a model's first action until that has been judged.
+    has_acted: bool,
     /// Keeps a draining node from moving the run, once it has acted.
     _stay: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -84,6 +86,7 @@ impl<'a> Replay<'a> {
             found,
             pages,
             is_reusable: true,
+            has_acted: false,
             _stay: None,
         }
     }
@@ -150,16 +153,11 @@ impl<'a> Replay<'a> {
         self.session.location().await.is_ok_and(|here| here.status().is_some_and(|status| status >= 400))
     }
 
-    fn has_acted(&self) -> bool {
-        self.context.run.view_with(|run| run.flow.as_ref().is_some_and(|report| report.acted))
-    }
-
-    /// Stores that the run may have changed something, before it does. A restart then repeats nothing.
     async fn begin_to_act(&mut self) -> Result<(), ToolError> {
-        if !self.has_acted() {
+        if !self.has_acted {
+            self.has_acted = true;
             self._stay = self.context.infra.node.delay_move(&self.worker.agent).await;
-            change(self.context, |report| report.acted = true);
-            self.context.save().await?;
+            record_acting(self.context).await?;
         }
         Ok(())
     }
@@ -184,9 +182,9 @@ impl<'a> Replay<'a> {
         }
         self.session.options.timeout = self.timeout(step);
         let submits = self.session.caller.submits && verb == Some(Verb::Fill);
-        // If no later step can be what the flow changes, it may be a link that posts or a field that saves itself.
-        let may_write = matches!(verb, Some(Verb::Click | Verb::Fill | Verb::Select))
-            && effects::can_repeat_all(&self.flow.steps[self.pages.len()..]);
+        // If no later step can be what the flow changes, it may be a field that saves itself.
+        let may_write = matches!(verb, Some(Verb::Fill | Verb::Select))
+            && effects::send_no_form(&self.flow.steps[self.pages.len()..]);
         let taking = async {
             if !self.flow.reads_only && (submits || may_write || !effects::can_repeat(&command)) {
                 tabherd_flow::get_ready(&mut self.session, &command, &self.variables).await?;
@@ -289,6 +287,7 @@ impl<'a> Replay<'a> {
             self.flow.reads_only = false;
             self.begin_to_act().await?;
         }
+        change(self.context, |report| report.acted = self.has_acted);
         Ok(())
     }
 
@@ -300,13 +299,12 @@ impl<'a> Replay<'a> {
         if self.adopt_mended(at).await {
             return Ok(());
         }
-        let (before, has_acted) =
-            (page(&mut self.session, false).await.unwrap_or_default(), self.has_acted());
+        let (before, has_acted) = (page(&mut self.session, false).await.unwrap_or_default(), self.has_acted);
         let redoing = async {
             if !self.flow.reads_only {
                 self.begin_to_act().await?;
             }
-            let (ending, exchanges) = self.consultation().redo(at, why, has_acted).await?;
+            let (ending, exchanges) = self.consultation().redo(at, why, &before, has_acted).await?;
             self.judge(&exchanges).await.map(|()| (ending, exchanges))
         };
         let (ending, exchanges) =

@@ -41,4 +41,25 @@ async fn a_repair_orders_once_and_cannot_press_what_was_pressed() {
     fs::write(file_of(&daemon, "order"), format!("timeout = '1ms'\nsteps = [{steps}]")).unwrap();
     assert_eq!(run(&daemon, &site, ORDER, "cog", LOCAL).await["status"], "failed");
     assert_eq!(orders(&site), ["bolt", "nut", "pin", "cog"]);
+
+    let steps = steps.replace("click = 'button Buy'", "press = 'Enter'");
+    fs::write(file_of(&daemon, "order"), format!("timeout = '1ms'\nsteps = [{steps}]")).unwrap();
+    assert_eq!(run(&daemon, &site, ORDER, "lid", LOCAL).await["status"], "failed");
+    assert_eq!(orders(&site), ["bolt", "nut", "pin", "cog", "lid"]);
+}
+
+#[tokio::test]
+async fn a_link_before_the_step_that_fails_may_have_acted() {
+    let (daemon, site) = (Daemon::start().await, shop().await);
+    site.page_at("/form", "<a href=/>Next one</a>");
+    let file = file_of(&daemon, "order");
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, "steps = [{ click = 'link \"Next one\"' }, { click = 'button Buy' }]").unwrap();
+    hurry(&daemon, "order");
+    let stopped = run(&daemon, &site, ORDER, "nut", &[LOCAL, &["--no-model"]].concat()).await;
+    assert_eq!(
+        (&stopped["status"], &stopped["flow"]["acted"]),
+        (&json!("failed"), &json!(true)),
+        "{stopped}"
+    );
 }
