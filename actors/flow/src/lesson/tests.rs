@@ -128,6 +128,8 @@ fn a_list_is_read_whole_or_not_at_all() {
             (&table("Tray", "  - row: Cask | $3.10 | No"), Some(json!([offer("Cask", 3.1, false)]))),
             (&table("Tray", ""), Some(json!([]))),
             (&table("Tray", "  - row: No offers"), None),
+            (&table("Tray", "- text: Loading…"), None),
+            (&table("Tray", "  - row: Cask | $3.10 | No\n- text: 1\n- link \"2\" [ref=e1]"), None),
             (&table("Tray", "  - row: Cask | $3.10 | No\n- link \"Next ›\" [ref=e1]"), None),
         ],
     );

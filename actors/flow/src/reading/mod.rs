@@ -168,7 +168,9 @@ impl List {
             page.lines[one.start].parent == page.lines[next.start].parent
                 && (self.lines.is_none() || one.end == next.start)
         });
-        let is_whole = !page.is_partial() && (self.paged || !page.has_more());
+        let is_whole = !page.is_partial()
+            && (self.paged || !page.has_more())
+            && (!items.is_empty() || !page.is_loading());
         (is_one_list && is_whole && items.last().is_none_or(|last| last.end <= scope.lines.end))
             .then_some(items)
     }
@@ -216,6 +218,11 @@ impl Findings {
         let is_found =
             |read: &Read| self.0.iter().any(|(pointer, value)| *pointer == read.pointer && value.is_some());
         reads.iter().filter(|read| read.is_tied()).all(is_found)
+    }
+
+    /// Whether a list has no items. A page need not say that they are still on their way.
+    pub fn has_an_empty_list(&self) -> bool {
+        self.0.iter().any(|(_, value)| value.as_ref().and_then(Value::as_array).is_some_and(Vec::is_empty))
     }
 
     /// The result, if there was anything to read. The error lists the values that were not found.

@@ -186,9 +186,31 @@ impl Page {
     /// Whether the page says that a list goes on beyond what it shows.
     pub fn has_more(&self) -> bool {
         const MORE: [&str; 7] = ["next", "next page", "older", "more", "load more", "show more", "show all"];
-        self.lines.iter().any(|Line { node, .. }| {
+        let nodes = self.lines.iter().skip(2).map(|line| &line.node);
+        let is_usable = |node: &SnapshotNode| node.reference.is_some() && !node.is("disabled");
+        let has_a_link = nodes.clone().any(|node| {
             let name = node.name.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-            node.reference.is_some() && !node.is("disabled") && MORE.contains(&&*name)
+            is_usable(node) && MORE.contains(&&*name)
+        });
+        let worded = nodes
+            .filter(|it| it.name.contains(char::is_alphanumeric) || it.value.contains(char::is_alphanumeric));
+        has_a_link
+            || worded.tuple_windows().any(|(one, next)| {
+                is_usable(next)
+                    && ["link", "button", "clickable"].contains(&&*next.role)
+                    && matches!(
+                        (page_number(one), page_number(next)),
+                        (Some(1), Some(2)) | (Some(2), Some(3))
+                    )
+            })
+    }
+
+    /// Whether the page says that something is still to come.
+    pub fn is_loading(&self) -> bool {
+        self.lines.iter().any(|Line { node, .. }| {
+            node.is("busy")
+                || node.role == "progressbar" && node.value.is_empty()
+                || [&node.name, &node.value].iter().any(|it| it.to_lowercase().starts_with("loading"))
         })
     }
 
@@ -201,6 +223,13 @@ impl Page {
                 || rows.is_some_and(|rows| !rows.parse().is_ok_and(|rows: usize| rows <= drawn()))
         })
     }
+}
+
+/// The number of a pager's entry, such as `2` or `Go to page 2`.
+fn page_number(node: &SnapshotNode) -> Option<u32> {
+    let words = format!("{} {}", node.name, node.value).to_lowercase();
+    let names_a_page = words.contains("page");
+    words.trim_matches(|c: char| !c.is_ascii_digit() && (names_a_page || !c.is_alphabetic())).parse().ok()
 }
 
 /// The elements that have test ids, under their headings, as nodes to follow the snapshot's.

@@ -231,7 +231,9 @@ impl<'a> Replay<'a> {
                 (page, missing, found)
             })
             .await;
-            let is_waiting = missing.is_some() || !found.has_all_tied(&self.flow.steps[at].reads);
+            let is_waiting = missing.is_some()
+                || !found.has_all_tied(&self.flow.steps[at].reads)
+                || found.has_an_empty_list();
             if !is_waiting || Instant::now() >= deadline || self.is_at_an_error_page().await {
                 self.pages.push(Some(page));
                 self.found.extend(found);
