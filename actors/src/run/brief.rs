@@ -27,6 +27,7 @@ task's values exactly as they are given. Click a link rather than open its addre
 pub(super) fn check(order: &NewRun) -> Result<u32, ToolError> {
     let used = names_in(&order.goal).chain(order.url.iter().flat_map(|url| names_in(url)));
     let unknown = used.filter(|_| is_template(order)).find(|name| !order.vars.contains_key(*name));
+    order.url.iter().try_for_each(|url| check_address(order, url))?;
     let given = order.vars.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
     let fact = match (unknown, order.max_steps.unwrap_or(DEFAULT_STEPS)) {
         (Some(name), _) => format!(
@@ -123,6 +124,20 @@ pub(super) fn address<'u>(order: &NewRun, url: &'u str) -> (&'u str, String) {
     order.vars.iter().for_each(|(name, value)| encoded.define(name, Variable::Given(percent_encoded(value))));
     let (start, rest) = url.split_at(url.find('}').filter(|_| url.starts_with("${")).map_or(0, |at| at + 1));
     (start, encoded.fill(rest))
+}
+
+/// Refuses a value that makes `.` or `..` a segment of an address's path. No encoding keeps a browser from resolving it.
+pub(super) fn check_address(order: &NewRun, url: &str) -> Result<(), ToolError> {
+    let dots = |url: &str| {
+        let path = url.split(['?', '#']).next().unwrap_or_default();
+        path.split('/').filter(|segment| matches!(*segment, "." | "..")).count()
+    };
+    if dots(&address(order, url).1) > dots(url) {
+        return Err(invalid(
+            "A variable's value is `.` or `..`, which in an address would open another page.",
+        ));
+    }
+    Ok(())
 }
 
 /// The system prompt. What differs between runs comes last, so that a provider can cache the rest.

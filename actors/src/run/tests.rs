@@ -122,6 +122,13 @@ fn variables_stay_text_in_an_address() {
 }
 
 #[test]
+fn dots_are_no_segment_of_an_address() {
+    let order = NewRun { vars: [("id".to_owned(), "..".to_owned())].into(), ..NewRun::default() };
+    assert!(brief::check_address(&order, "https://a.example/x/${id}/edit").is_err());
+    assert!(brief::check_address(&order, "../x/a${id}?q=/${id}").is_ok());
+}
+
+#[test]
 fn going_round_in_a_circle_is_pointed_out_and_then_ended() {
     let mut machine = machine(100);
     while status(&machine).is_none() {

@@ -96,6 +96,10 @@ impl<'a> Replay<'a> {
     }
 
     async fn take_all(&mut self) -> Result<Ending, Failure> {
+        let opened = self.flow.steps.iter().filter_map(Step::action).filter(|it| it.verb == Verb::Open);
+        for url in opened.flat_map(|it| &it.words).chain(self.order.url.as_ref().or(self.flow.url.as_ref())) {
+            brief::check_address(self.order, url)?;
+        }
         let (mut astray, mut was_skipped) = (None, false);
         if let Some(url) = self.order.url.as_ref().or(self.flow.url.as_ref()) {
             let open =
