@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -32,6 +32,8 @@ pub fn key_of(value: &impl Serialize) -> Key {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
+    /// An attempt begins, with this key of its schema, its flow and its input files.
+    Attempt(Key),
     /// Its run is about to be asked for, or has been given this id.
     Began {
         row: Key,
@@ -65,20 +67,25 @@ impl Ledger {
     pub fn open(
         home: &Home,
         rows: &Path,
-        Template { order, thread, .. }: &Template,
+        Template { order, thread, files }: &Template,
         restart: bool,
     ) -> Result<Self> {
         let rows = rows.canonicalize().unwrap_or_else(|_| rows.to_owned());
         // Not its grants or its limits, which are what people change after a failure.
         let task = (&order.goal, &order.url, &order.vars, &thread.agent, &thread.grants.project);
         let path = home.join(FOLDER).join(format!("{:016x}.jsonl", key_of(&(rows.to_string_lossy(), task))));
+        // These do not name the record, or a row that has acted would run again once one is changed.
+        let version = |file: &PathBuf| {
+            fs::metadata(file).ok().map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec()))
+        };
+        let terms = key_of(&(&order.schema, &order.flow, files.iter().map(version).collect::<Vec<_>>()));
         let opened = private_files::create_folder(&home.join(FOLDER))
             .and_then(|()| File::options().read(true).append(true).create(true).mode(0o600).open(&path));
         let file = opened.with_context(|| format!("cannot write {}", path.display()))?;
         file.try_lock()
             .map_err(|_| anyhow!("the same command is running already; wait for it, or stop it"))?;
         let (mut earlier, mut end, mut line) = (HashMap::new(), 0, Vec::new());
-        let mut reader = BufReader::new(&file);
+        let (mut reader, mut has_same_terms) = (BufReader::new(&file), false);
         // A line that a crash cut short is dropped.
         while !restart && reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             let damaged = || {
@@ -88,8 +95,9 @@ impl Ledger {
                 )
             };
             match serde_json::from_slice(&line).with_context(damaged)? {
+                Entry::Attempt(key) => has_same_terms = key == terms,
                 Entry::Ended { row, acted: false, is_done, at, .. } => {
-                    let is_fresh = at.elapsed().is_ok_and(|age| age < MAX_READING_AGE);
+                    let is_fresh = has_same_terms && at.elapsed().is_ok_and(|age| age < MAX_READING_AGE);
                     earlier.remove(&row);
                     earlier.extend((is_done && is_fresh).then_some((row, (end, line.len(), true))));
                 }
@@ -103,7 +111,9 @@ impl Ledger {
             line.clear();
         }
         file.set_len(end)?;
-        Ok(Self { path, file, earlier, has_acted: Cell::new(false) })
+        let ledger = Self { path, file, earlier, has_acted: Cell::new(false) };
+        ledger.add(&Entry::Attempt(terms))?;
+        Ok(ledger)
     }
 
     /// What an earlier attempt left of a row, unless it is to run again.

@@ -63,6 +63,22 @@ async fn a_killed_batch_goes_on_without_repeating_a_row_that_acted() {
 }
 
 #[tokio::test]
+async fn a_look_up_is_read_anew_for_another_schema() {
+    let (site, model) = (shop().await, clerk().await);
+    let daemon = model.daemon().await;
+    let mut arguments = each(&daemon, &site, LOOK_UP, "part\nbolt\nnut\nrivet\nwasher\n", "1");
+    let mut first =
+        daemon.command(&borrowed(&arguments)).stdout(std::process::Stdio::null()).spawn().unwrap();
+    eventually("the first row has ended", async || site.hits("/part").len() > 1).await;
+    first.kill().await.unwrap();
+    let schema = daemon.scratch().join("schema.json");
+    fs::write(&schema, r#"{"type": "object"}"#).unwrap();
+    arguments.extend(["--schema", schema.to_str().unwrap()].map(String::from));
+    let stdout = daemon.cli(&borrowed(&arguments)).await;
+    assert_eq!(stdout.matches(r#""resumed":false"#).count(), 4, "{stdout}");
+}
+
+#[tokio::test]
 async fn every_node_of_a_cluster_replays_what_one_has_learnt() {
     let (site, model, nats) = (shop().await, clerk().await, Nats::start().await);
     let url = model.base_url();
