@@ -38,6 +38,7 @@ use tabherd_protocol::api::runs::{NewRun, Progress, RunView, Status};
 use self::actor::{Cancel, Continue, Run};
 pub use self::brief::shown_vars;
 pub use self::child_grants::passable;
+pub(crate) use self::flow::check as check_flow;
 pub(crate) use self::follow_up::forget_histories;
 pub(crate) use self::message::Message;
 pub use self::message::{ASK, MAX_MESSAGE_BYTES, TELL, tell};

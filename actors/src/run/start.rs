@@ -70,7 +70,7 @@ pub(crate) async fn register(
     if let Some(cause) = &settings.broken {
         return Err(ErrorCode::NotAllowed.because(format!("Tabherd's settings cannot be used ({cause}).")));
     }
-    let flow = flow::check(&runs.infra, owner, &order).await?;
+    let flow = flow::check(&runs.infra, &owner.grants.project, &order).await?;
     let model = settings.values.model(order.model.as_deref()).and_then(|(name, model)| {
         if !model.provider.is_program() {
             runs.infra.models.model(name, model)?;

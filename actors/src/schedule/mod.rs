@@ -76,6 +76,7 @@ pub async fn prepare(infra: &Infra, new: &NewSchedule) -> Result<ScheduleRef, To
         ));
     }
     run::check(&mut order).await?;
+    run::check_flow(infra, &new.grants.project, &order).await?;
     if !order.no_model {
         let settings = infra.settings.values();
         let (name, model) = settings.model(order.model.as_deref())?;

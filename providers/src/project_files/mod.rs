@@ -93,6 +93,11 @@ impl FileName {
         Self { project: project.clone(), file: format!("{FLOWS}/{flow}.toml").into() }
     }
 
+    /// Where the version before this one is kept.
+    pub fn former(&self) -> Self {
+        Self { project: self.project.clone(), file: format!("{}.old", self.file).into() }
+    }
+
     /// The name of the flow that it holds, if it holds one.
     pub fn flow(&self) -> Option<SavedName> {
         self.file.strip_prefix(FLOWS)?.strip_prefix('/')?.strip_suffix(".toml")?.parse().ok()

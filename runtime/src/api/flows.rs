@@ -55,7 +55,9 @@ async fn show(daemon: State, Path((project, name)): Path<(ProjectName, SavedName
 
 async fn remove(daemon: State, Path((project, name)): Path<(ProjectName, SavedName)>) -> ApiResult<()> {
     let file = FileName::of_flow(&project, &name);
-    daemon.services.project_files.backend.remove(&file).await.map_err(ToolError::from)?;
+    for file in [file.former(), file] {
+        daemon.services.project_files.backend.remove(&file).await.map_err(ToolError::from)?;
+    }
     daemon.record_subject("delete-flow", format!("{project}/{name}"));
     Ok(Json(()))
 }

@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tabherd_config::text::folded;
-use tabherd_config::{MASK, SavedName, ToolError, invalid};
+use tabherd_config::{MASK, ProjectName, SavedName, ToolError, invalid};
 use tabherd_flow::file::entry::FileError;
 use tabherd_flow::saved_flow::Flow;
 use tabherd_protocol::api::runs::NewRun;
 use tabherd_providers::project_files::{FileName, MAX_FLOW_BYTES, Revision};
 use tokio::sync::OwnedMutexGuard;
 
-use crate::caller::Caller;
 use crate::infra::Infra;
 use crate::run::brief;
 
@@ -31,10 +30,10 @@ pub struct FlowFile<'a> {
 
 impl<'a> FlowFile<'a> {
     /// `None` if the run has no flow.
-    pub fn of(infra: &'a Infra, thread: &Caller, order: &'a NewRun) -> Result<Option<Self>, ToolError> {
+    pub fn of(infra: &'a Infra, project: &ProjectName, order: &'a NewRun) -> Result<Option<Self>, ToolError> {
         let Some(name) = &order.flow else { return Ok(None) };
         let name: SavedName = name.parse().map_err(|error| invalid(format!("`flow`: {error}.")))?;
-        let name = FileName::of_flow(&thread.grants.project, &name);
+        let name = FileName::of_flow(project, &name);
         Ok(Some(Self { infra, order, name, seen: None }))
     }
 
@@ -79,7 +78,7 @@ impl<'a> FlowFile<'a> {
         Flow::parse(&text).map_err(|error| format!("no step can be written for it ({})", error.message))?;
         let storing = async {
             if let Some((_, bytes)) = &self.seen {
-                let former = FileName { file: format!("{}.old", self.name.file).into(), ..self.name.clone() };
+                let former = self.name.former();
                 files.replace(&former, files.revision(&former).await?, bytes.clone()).await?;
             }
             files

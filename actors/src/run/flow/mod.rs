@@ -6,7 +6,7 @@ mod effects;
 mod file;
 mod replay;
 
-use tabherd_config::{ToolError, invalid};
+use tabherd_config::{ProjectName, ToolError, invalid};
 use tabherd_flow::lesson::{Lesson, Work};
 use tabherd_flow::saved_flow::Flow;
 use tabherd_protocol::api::runs::{FlowReport, FlowStatus, NewRun, Status};
@@ -23,12 +23,12 @@ use crate::caller::Caller;
 use crate::infra::Infra;
 
 /// Refuses a flow that cannot be used, and says how the run will begin.
-pub(super) async fn check(
+pub(crate) async fn check(
     infra: &Infra,
-    owner: &Caller,
+    project: &ProjectName,
     order: &NewRun,
 ) -> Result<Option<FlowReport>, ToolError> {
-    let Some(mut file) = FlowFile::of(infra, owner, order)? else { return Ok(None) };
+    let Some(mut file) = FlowFile::of(infra, project, order)? else { return Ok(None) };
     let status = match file.load().await? {
         Some(_) => FlowStatus::Replayed,
         None if order.no_model => {
@@ -47,7 +47,9 @@ pub(super) async fn drive(
     agent: &mut AgentLoop<'_>,
 ) -> Result<Ending, ToolError> {
     let order = &context.run.terms.order;
-    let Some(mut file) = FlowFile::of(&context.infra, worker, order)? else { return agent.drive().await };
+    let Some(mut file) = FlowFile::of(&context.infra, &worker.grants.project, order)? else {
+        return agent.drive().await;
+    };
     let report = context.run.view_with(|run| run.flow.clone());
     if report.is_some_and(|report| report.status.is_replay() && report.acted) {
         return Ok(Ending::failed(

@@ -183,6 +183,7 @@ async fn bad_input_is_refused_with_its_place_and_stores_nothing() {
         (&["--every", "1h", "--model", "other"], "no [models.other]"),
         (&["--every", "1h", "--allow", "pay"], "always asks"),
         (&["--every", "1h", "--url", "/orders"], "not a whole address"),
+        (&["--every", "1h", "--flow", "pay", "--no-model"], "flows/pay.toml"),
         (&[], "--every"),
     ] {
         let refusal = daemon.refused(&[&["schedules", "add", "job", "Pay"], flags].concat()).await;
