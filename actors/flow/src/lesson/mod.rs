@@ -198,7 +198,10 @@ impl<'a> Lesson<'a> {
         let guards =
             |steps: &[Step]| steps.iter().flat_map(|it| &it.shows).flat_map(Place::templates).join("\n");
         let keeps = |old: String, new: String| names_in(&old).all(|name| new.contains(&mark(name)));
+        // A choice among rows that the step did not expect holds for this run alone.
+        let counts_rows = |steps: &[Step]| steps.iter().flat_map(|it| &it.shows).any(|it| it.of.is_some());
         let is_reusable = self.check_values().is_ok()
+            && (!counts_rows(old) || counts_rows(&steps))
             && keeps(written(old), written(&steps))
             && keeps(guards(old), guards(&steps) + &written(&steps))
             && old.iter().skip(1).all(|step| step.reads.is_empty());

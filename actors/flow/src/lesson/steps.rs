@@ -11,7 +11,7 @@ use tabherd_protocol::{Note, Reply, SnapshotNode, ViewKind};
 use url::{Position, Url};
 
 use super::landmarks;
-use super::tie::key_of_row;
+use super::tie::{key_of_row, only_row};
 use super::wording::{Wording, has_digits, has_variable, is_common, literal, mark};
 use crate::action::{Action, Command};
 use crate::check::Check;
@@ -132,6 +132,8 @@ impl<'a> Steps<'a> {
         }
         for (target, element) in action.targets.iter_mut().zip(&elements) {
             self.generalise(target, action.verb, &element.r#ref, &mut step);
+            let page = self.views.first().filter(|_| self.is_current && !has_variable(&target.to_string()));
+            step.shows.extend(page.and_then(|page| only_row(wording, page, &element.r#ref)));
         }
         let field = action.targets.first().and_then(|it| it.name.clone()).unwrap_or_default();
         let is_secret_field = action.verb == Verb::Fill

@@ -113,6 +113,23 @@ fn what_the_model_chose_or_reworded_is_left_to_it() {
 }
 
 #[test]
+fn several_rows_are_a_doubt_where_there_was_one() {
+    let table = |name: &str, rows: &str| {
+        format!("- heading \"{name}\" [level=1]\n- table\n  - row: Seller | Price\n  - row: Acme | {rows}")
+    };
+    for key in ["price", "cost"] {
+        let flow = taught(&table("Mug", "14.50"), json!({key: 14.5}));
+        assert_reads(
+            &flow,
+            &[
+                (&table("Tray", "3.25"), Some(json!({key: 3.25}))),
+                (&table("Tray", "3.25\n  - row: Bolt | 2.75"), None),
+            ],
+        );
+    }
+}
+
+#[test]
 fn a_list_is_read_whole_or_not_at_all() {
     let table = |name: &str, rows: &str| {
         format!("- heading \"{name}\" [level=1]\n- table\n  - row: Seller | Price | New\n{rows}")

@@ -238,7 +238,9 @@ impl Search<'_> {
             of: Some(peers.len()),
             ..base.clone()
         });
+        // The cell beside it would pick that row out of several, where its column gives a doubt.
         let is_a_choice = is_column_named
+            || column.is_some() && page.is_only_row(text.line)
             || found.kind.is_number() && base.candidates(self.scope, true).len() >= MIN_LOOK_ALIKES
             || text.cell.is_none() && at > 0 && page.texts[at - 1].role == "link";
         let by_any_label = labelled.clone().filter(|_| !is_a_choice);
@@ -309,6 +311,29 @@ pub fn key_of_row(wording: &Wording, page: &Page, line: usize) -> Option<Place> 
         let is_its_column = place.column.as_ref().is_some_and(|it| shared_words(&words_of(template), it) > 0);
         (!literal(template).trim().is_empty(), !is_its_column)
     })
+}
+
+/// What makes sure that a table still has one row, if the task does not name the link in it that was followed.
+pub fn only_row(wording: &Wording, page: &Page, reference: &str) -> Option<Place> {
+    let link = page.lines.iter().find(|line| line.node.reference.as_deref() == Some(reference))?;
+    if link.node.role != "link" || wording.is_in_task(&link.node.name) {
+        return None;
+    }
+    let row = &page.lines[link.parent.filter(|&row| page.is_only_row(row))?];
+    let title = row
+        .texts
+        .clone()
+        .filter(|&at| !page.texts[at].words.is_empty())
+        .find_map(|at| column(wording, page, at))?;
+    let place = Place {
+        text: Some("*".to_owned()),
+        role: Some("cell".to_owned()),
+        column: Some(wording.label(title)),
+        area: row.area.clone(),
+        of: Some(1),
+        ..Place::default()
+    };
+    place.is_shown(&Scope::new(page, wording.variables)).then_some(place)
 }
 
 /// The heading of a line's section, unless it is the page's own or looks like a record's.

@@ -166,6 +166,12 @@ impl Page {
         Some(&*title.words).filter(|title| !title.is_empty())
     }
 
+    /// Whether a line is the one row below its table's first.
+    pub fn is_only_row(&self, line: usize) -> bool {
+        let header = self.lines[line].header;
+        header.is_some() && self.lines.iter().filter(|other| other.header == header).count() == 1
+    }
+
     /// The texts of the row, list item or card that a line is in.
     pub fn record(&self, line: usize) -> Range<usize> {
         let holds = |&at: &usize| {

@@ -133,12 +133,13 @@ impl Place {
         found.iter().all(|at| read(at) == Some(first)).then_some(first)
     }
 
-    /// Whether the page has such a text.
+    /// Whether the page has such a text, and as many in its place as `of` says.
     pub fn is_shown(&self, scope: &Scope) -> bool {
         let value = self.reader(scope, false);
         let is_loose = self.text.as_ref().is_some_and(|text| text.contains('*') && !is_an_apology(text));
         let mut texts = self.texts(scope).into_iter().map(|at| &scope.page.texts[at].words);
-        texts.any(|text| value(text).is_some() && !(is_loose && is_an_apology(text)))
+        self.of.is_none_or(|of| self.candidates(scope, false).len() == of)
+            && texts.any(|text| value(text).is_some() && !(is_loose && is_an_apology(text)))
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &str> {
@@ -177,6 +178,7 @@ impl fmt::Display for Place {
             (" in row", &self.row),
         ];
         let given = parts.into_iter().filter_map(|(words, text)| Some((words, text.as_ref()?)));
-        given.into_iter().try_for_each(|(words, text)| write!(f, "{words} \"{text}\""))
+        given.into_iter().try_for_each(|(words, text)| write!(f, "{words} \"{text}\""))?;
+        self.of.map_or(Ok(()), |of| write!(f, " (exactly {of})"))
     }
 }
