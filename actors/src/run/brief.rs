@@ -93,7 +93,10 @@ pub(super) fn secrets(order: &NewRun) -> Scrubber {
 /// An action for a report, without the run's [`secrets`].
 pub(super) fn shown_action(order: &NewRun, mut action: Action) -> Action {
     let secrets = secrets(order);
-    let lines = action.elements.iter_mut().map(|element| &mut element.line);
+    let lines = action
+        .elements
+        .iter_mut()
+        .flat_map(|it| it.within.iter_mut().chain(&mut it.among).chain([&mut it.line]));
     for text in lines.chain(&mut action.refusal).chain([&mut action.words]) {
         secrets.scrub_in_place(text);
     }
