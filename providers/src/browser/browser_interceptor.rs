@@ -3,7 +3,7 @@
 //! The browser lets a session's paused requests go as soon as that session ends, which it does when
 //! a cross-site frame is removed or a popup closes. So writes also pass by the browser's own session,
 //! where one that has not been sent on waits for the same decision. One that comes only after its
-//! frame has ended can be judged by nobody, and is refused.
+//! frame has ended goes to the page that had the frame, or is refused if that is gone too.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::cdp::Session;
-use super::page::NetworkEvent;
+use super::page::{NetworkEvent, Shared};
 
 /// How long a refused write may still take to arrive here, if its page let go of it just before.
 const ESCAPE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,8 +26,8 @@ pub struct BrowserInterceptor {
     session: Session,
     /// The writes that a page has paused, by the network id that both sessions know.
     writes: Mutex<HashMap<String, WriteState>>,
-    /// The supervised frames whose session has just ended.
-    ended_frames: Mutex<HashMap<String, Instant>>,
+    /// The supervised frames whose session has just ended, each with its page's target.
+    ended_frames: Mutex<HashMap<String, (Instant, String)>>,
 }
 
 enum WriteState {
@@ -47,21 +47,30 @@ impl BrowserInterceptor {
         Arc::new(Self { session, writes: Mutex::default(), ended_frames: Mutex::default() })
     }
 
-    pub fn on_paused(&self, NetworkEvent { request_id, network_id, frame_id, request, .. }: NetworkEvent) {
-        let is_orphan = || request.method != "GET" && self.ended_frames.lock().contains_key(&frame_id);
+    /// `page` finds a page by its target.
+    pub fn on_paused(&self, about: NetworkEvent, page: impl FnOnce(&str) -> Option<Arc<Shared>>) {
         let mut writes = self.writes.lock();
-        match network_id.and_then(|write| writes.get_mut(&write)) {
-            Some(WriteState::Undecided(waiting)) => *waiting = Some(request_id),
-            Some(WriteState::Refused(_)) => self.fail(request_id),
-            None if is_orphan() => self.fail(request_id),
-            Some(WriteState::Passed(_)) | None => self.session.post(ContinueRequestParams::new(request_id)),
+        match about.network_id.as_ref().and_then(|write| writes.get_mut(write)) {
+            Some(WriteState::Undecided(waiting)) => return *waiting = Some(about.request_id),
+            Some(WriteState::Refused(_)) => return self.fail(about.request_id),
+            Some(WriteState::Passed(_)) => {
+                return self.session.post(ContinueRequestParams::new(about.request_id));
+            }
+            None => drop(writes),
+        }
+        let ended =
+            self.ended_frames.lock().get(&about.frame_id).cloned().filter(|_| about.request.method != "GET");
+        match ended.map(|(_, target)| page(&target)) {
+            Some(Some(page)) => page.on_paused(&self.session, about, None),
+            Some(None) => self.fail(about.request_id),
+            None => self.session.post(ContinueRequestParams::new(about.request_id)),
         }
     }
 
-    pub fn on_frames_ended(&self, frames: impl IntoIterator<Item = String>) {
+    pub fn on_frames_ended(&self, target: &str, frames: impl IntoIterator<Item = String>) {
         let mut ended = self.ended_frames.lock();
-        ended.retain(|_, at| at.elapsed() < ESCAPE_TIMEOUT);
-        ended.extend(frames.into_iter().map(|frame| (frame, Instant::now())));
+        ended.retain(|_, (at, _)| at.elapsed() < ESCAPE_TIMEOUT);
+        ended.extend(frames.into_iter().map(|frame| (frame, (Instant::now(), target.to_owned()))));
     }
 
     fn fail(&self, id: String) {

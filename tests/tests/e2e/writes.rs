@@ -194,8 +194,13 @@ async fn a_held_write_stays_held_when_its_frame_leaves() {
         (OUTLIVING, "frame.src = '/gone'", false),
         (by_a_worker, "await fetch('/replied'); frame.src = '/gone'", false),
     ] {
-        let (daemon, ada, pending) = click_in_a_frame("Next", writing, leaving).await;
+        let (daemon, ada, mut pending) = click_in_a_frame("Next", writing, leaving).await;
         daemon.site.expect(&["left"]).await;
+        // The browser may take longer over the write than the frame does over leaving.
+        if !pending.is_error {
+            daemon.late_gate().await;
+            pending = ada.press("Tab").await;
+        }
         match allowed {
             true => daemon.allow(&ada, pending, "request").await.ok(),
             false => daemon.deny(&ada, pending, "request").await,

@@ -54,14 +54,14 @@ impl Shared {
         }
     }
 
-    /// Keeps the frames of `session`, or else all, from sending a write now that nothing pauses it.
+    /// Keeps the frames of `session`, or else all, from sending a write unasked now that their own session cannot pause it.
     pub(crate) fn on_session_ended(&self, session: Option<&str>) {
         let state = self.state();
         let ended = state.frames.iter().filter(|frame| session.is_none_or(|id| *frame.session.id == *id));
         if let Some(interceptor) =
             self.context.browser.interceptor.get().filter(|_| state.network.intercepts_writes())
         {
-            interceptor.on_frames_ended(ended.map(|frame| frame.id.clone()));
+            interceptor.on_frames_ended(&self.target, ended.map(|frame| frame.id.clone()));
         }
     }
 
