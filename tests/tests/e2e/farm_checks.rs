@@ -87,7 +87,7 @@ async fn elements_are_counted_listed_and_inspected() {
         + steps = [{ uncheck = "All" }, { double_click = "Rename" }, { click = "Edit", in = { row = "Ann Lee", column = "Tue" } }], expect = { element = "All", state = "unchecked" }
         + expect = { element = 'row "Ann Lee"', text = "5", no_text = "3" }
         - expect = { element = 'row "Ann Lee"', text = "3" } => That part does not show
-        - expect = { element = "Help", no_text = "No stock" } => The page shows
+        - expect = { element = "Help", no_text = "No stock" } => No stock
         - expect.no_element = "alert" => No stock
         - expect.no_element = 'alert "No stock"' => No stock
         - expect.no_element = 'row "Ann"' => The page has
