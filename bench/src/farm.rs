@@ -66,7 +66,7 @@ expect = { text = "by docker DISSUE.", url = "/bench/harbour/issues/ISSUE" }
   await page.goto("ADDRESS/bench/harbour");
   await page.getByRole("link", { name: /^Issues \d/ }).click();
   await page.getByRole("link", { name: "Crane ISSUE is stuck" }).click();
-  await expect(page.getByText("by docker DISSUE.")).toBeVisible();
+  await expect(page.getByText("by docker DISSUE.").first()).toBeVisible();
   await expect(page).toHaveURL("ADDRESS/bench/harbour/issues/ISSUE");
 });
 "#,
