@@ -256,6 +256,9 @@ async fn a_worker_s_sign_out_holds_at_an_origin_that_no_page_shows() {
         // The next browser has nothing of that origin, and so no event of its own about it.
         restart(&mut daemon).await;
         run(&ada, sign_out).await;
+        // The browser tells of it a moment after the worker has its answer, and a reply then stores it.
+        tokio::time::sleep(crate::writes::TIME_TO_ESCAPE).await;
+        ada.snapshot().await.ok();
         restart(&mut daemon).await;
         ada.navigate(&who).await.ok();
         wait_for(&ada, "local nobody,").await;

@@ -90,6 +90,8 @@ async fn a_person_answers_a_prompt_a_date_picker_and_a_file_chooser() {
     person.types("Cork").await;
     person.click("button \"OK\"").await;
     daemon.site.expect(&["Cork"]).await;
+    // The dialog's going, and the focus that the page gets back, would close a picker.
+    tokio::time::sleep(Duration::from_secs(1)).await;
 
     person.click(LIVE_PAGE).await;
     let picker = person.sees("Fill in the page's field").await.ref_of("\"Value\"");

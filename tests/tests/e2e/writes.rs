@@ -192,15 +192,11 @@ async fn a_held_write_stays_held_when_its_frame_leaves() {
         (OUTLIVING, "frame.remove()", false),
         (OUTLIVING, "frame.remove()", true),
         (OUTLIVING, "frame.src = '/gone'", false),
-        (by_a_worker, "await fetch('/replied'); frame.src = '/gone'", false),
+        (by_a_worker, "frame.src = '/gone'", false),
     ] {
-        let (daemon, ada, mut pending) = click_in_a_frame("Next", writing, leaving).await;
+        let once_held = format!("await fetch('/replied'); {leaving}");
+        let (daemon, ada, pending) = click_in_a_frame("Next", writing, &once_held).await;
         daemon.site.expect(&["left"]).await;
-        // The browser may take longer over the write than the frame does over leaving.
-        if !pending.is_error {
-            daemon.late_gate().await;
-            pending = ada.press("Tab").await;
-        }
         match allowed {
             true => daemon.allow(&ada, pending, "request").await.ok(),
             false => daemon.deny(&ada, pending, "request").await,

@@ -1,6 +1,6 @@
 // Takeover: what the daemon needs to know of a page while a person controls it.
 
-import { focusedElement, queryAllDeep } from "../dom/utils.js";
+import { focusedElement, nextFrame, queryAllDeep } from "../dom/utils.js";
 import { elementFor } from "../snapshot/refs.js";
 import { isSecret } from "../a11y/secrets.js";
 import { takesText } from "../a11y/roles.js";
@@ -30,7 +30,10 @@ export function heldCredentials() {
   return { username: valueOf(username), password: valueOf(password), secrets };
 }
 
-export function takeFocusedField() {
+export async function takeFocusedField() {
+  // A page may open a field's picker a moment after the click.
+  if (focusedElement()?.matches("input:is([type^=date],[type=time],[type=month],[type=week],[type=color])"))
+    await nextFrame();
   const field = /** @type {HTMLSelectElement | HTMLInputElement | null} */ (focusedElement());
   takenField = CSS.supports("selector(:open)") && field?.matches("select:open,input:open:not([list])") ? field : null;
   if (!takenField) {
