@@ -2,8 +2,8 @@
 //!
 //! The browser lets a session's paused requests go as soon as that session ends, which it does when
 //! a cross-site frame is removed or a popup closes. So writes also pass by the browser's own session,
-//! where one that has not been sent on waits for the same decision. One that comes only after its
-//! frame has ended goes to the page that had the frame, or is refused if that is gone too.
+//! where one that has not been sent on waits for the same decision. One that its own session
+//! never paused goes to the page that had the frame, or is refused if that is gone too.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -47,8 +47,7 @@ impl BrowserInterceptor {
         Arc::new(Self { session, writes: Mutex::default(), ended_frames: Mutex::default() })
     }
 
-    /// `page` finds a page by its target.
-    pub fn on_paused(&self, about: NetworkEvent, page: impl FnOnce(&str) -> Option<Arc<Shared>>) {
+    pub fn on_paused(&self, about: NetworkEvent, pages: impl FnOnce() -> Vec<Arc<Shared>>) {
         let mut writes = self.writes.lock();
         match about.network_id.as_ref().and_then(|write| writes.get_mut(write)) {
             Some(WriteState::Undecided(waiting)) => return *waiting = Some(about.request_id),
@@ -58,11 +57,17 @@ impl BrowserInterceptor {
             }
             None => drop(writes),
         }
-        let ended =
-            self.ended_frames.lock().get(&about.frame_id).cloned().filter(|_| about.request.method != "GET");
-        match ended.map(|(_, target)| page(&target)) {
-            Some(Some(page)) => page.on_paused(&self.session, about, None),
-            Some(None) => self.fail(about.request_id),
+        if about.request.method == "GET" {
+            return self.session.post(ContinueRequestParams::new(about.request_id));
+        }
+        // It can come before the news that its frame's session has ended.
+        let ended = self.ended_frames.lock().get(&about.frame_id).map(|(_, target)| target.clone());
+        let is_its = |page: &Arc<Shared>| {
+            page.answers_for(ended.as_deref(), about.network_id.as_ref().map(|_| &*about.frame_id))
+        };
+        match pages().into_iter().find(is_its) {
+            Some(page) => page.on_paused(&self.session, about, None),
+            None if ended.is_some() => self.fail(about.request_id),
             None => self.session.post(ContinueRequestParams::new(about.request_id)),
         }
     }

@@ -178,9 +178,7 @@ impl Chromium {
         let worker = self.targets.lock().workers.of_request(&about);
         match (worker, self.interceptor.get()) {
             (Some(worker), _) => worker.on_paused(self.pages(), &self.session, about),
-            (None, Some(interceptor)) => {
-                interceptor.on_paused(about, |target| self.page(target).filter(|page| page.loss().is_none()))
-            }
+            (None, Some(interceptor)) => interceptor.on_paused(about, || self.pages()),
             (None, None) => {}
         }
     }

@@ -237,7 +237,7 @@ impl Shared {
         self.interceptor().notify_changed();
     }
 
-    pub(super) fn loss(&self) -> Option<PageLoss> {
+    fn loss(&self) -> Option<PageLoss> {
         let gone = self.context.browser.has_exited().then_some(PageLoss::BrowserGone);
         gone.or(self.state().lost)
     }

@@ -214,7 +214,11 @@ impl Shared {
             return self.report(PageEvent::ExternalProtocol { url: about.url, for_person });
         }
         match name {
-            "frameDetached" => self.mark_documents_changed(),
+            "frameDetached" => {
+                // Its session may end only after it is off the list, with the frames within it.
+                self.on_session_ended(None);
+                self.mark_documents_changed()
+            }
             // No request is paused for a document that a service worker makes.
             "frameStartedNavigating" if !about.url.ends_with(SEED_PATH) => {
                 self.track_resources(self.storage_key(about.frame_id == self.target, &about.url))

@@ -65,6 +65,14 @@ impl Shared {
         }
     }
 
+    /// Whether this page is to judge a write of that target or frame, which its own sessions have not paused.
+    pub(crate) fn answers_for(&self, target: Option<&str>, frame: Option<&str>) -> bool {
+        let is_open = self.loss().is_none();
+        let state = self.state();
+        let has_frame = frame.is_some_and(|id| state.frames.get(id).is_some());
+        is_open && state.network.intercepts_writes() && (has_frame || target == Some(&*self.target))
+    }
+
     /// `None` if the worker, which runs at `origin`, is in another context.
     pub(crate) fn claim(&self, context: &str, origin: Option<&Origin>, sent: Option<&Sent>) -> Option<Claim> {
         self.context.id.as_ref().filter(|id| id.as_ref() == context)?;
