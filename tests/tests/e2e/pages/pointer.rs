@@ -195,6 +195,9 @@ async fn what_changes_without_a_drag_is_no_effect_of_it() {
         "<script>tray.onmouseenter = () => tray.innerHTML = 'Tray <button>Edit</button>';
           tray.onmouseleave = () => tray.innerHTML = 'Tray'</script>",
         "<p id=bar>Upload</p><script>let width = 99; setInterval(() => bar.style.width = width++ + 'px', 30)</script>",
+        // As if the page had stalled until the press.
+        "<p id=bar>Upload</p><script>let width = 0; onpointerdown = () => width = 99;
+          setInterval(() => width && (bar.style.width = width++ + 'px'), 30)</script>",
     ] {
         agent.goto(&format!("{ends}{rest}")).await;
         let page = find(&agent, "r").await;

@@ -15,6 +15,8 @@ export const reported = {
   observesLayout: false,
   /** When the last of the timers of up to a second that the action has set is due. */
   timersDueAt: 0,
+  /** When the chain of timers and requests that ran last had begun, as the hook last said. */
+  causeBeganAt: 0,
   /** How many requests and socket messages actions have sent. */
   requests: 0,
   hasFramework: false,
@@ -57,6 +59,7 @@ export function openChannel(name) {
     listener: (kind, node) => node && listenerKinds.set(node, (listenerKinds.get(node) ?? 0) | kind),
     shadow: (_, root) => root instanceof ShadowRoot && adoptRoot(root),
     timer: (delay) => (reported.timersDueAt = Math.max(reported.timersDueAt, performance.now() + delay)),
+    cause: (time) => (reported.causeBeganAt = time),
     request: () => reported.requests++,
     observer: () => (reported.observesLayout = true),
     ticking: (count) => (reported.ticking = count > 0),
@@ -75,7 +78,7 @@ export function openChannel(name) {
   }
 }
 
-/** @param {"begin" | "end" | "finish" | "delegates" | "props" | "ticks" | "editor"} topic @param {Element} [about] */
+/** @param {"begin" | "end" | "finish" | "delegates" | "props" | "ticks" | "why" | "editor"} topic @param {Element} [about] */
 export function tellHook(topic, about) {
   performance.dispatchEvent(new MouseEvent(channelName + topic, { relatedTarget: about }));
 }

@@ -10,8 +10,8 @@ import { gateSockets } from "./sockets.js";
 /**
  * @typedef {{loading: boolean, since: number, pending: Set<object>, sleeping: Set<object>}} Watch
  *   One page load or one action, with the work that it has started and not finished, and the timers that it has set.
- * @typedef {{watch: Watch | null, hops: number, delay: number, repeats: number, source?: string}} Cause
- *   Why code is running: the watch it descends from, and how long the chain has become.
+ * @typedef {{watch: Watch | null, since: number, hops: number, delay: number, repeats: number, source?: string}} Cause
+ *   Why code is running: the watch it descends from, when the chain began, and how long it has become.
  * @typedef {(native: Function, self: any, args: any[]) => any} Around
  */
 
@@ -51,16 +51,23 @@ export function installHook(channel) {
   bus.addEventListener(`${channel}begin`, () => (watch = newWatch(false)));
   bus.addEventListener(`${channel}end`, () => (watch = null));
 
+  /** The cause of the code that ran last, unless the pointer has acted since. Frameworks draw in a later task.
+   * @type {Cause | null} */
+  let latest = null;
+  for (const type of ["pointermove", "pointerup", "dragend"]) addEventListener(type, () => (latest = null), true);
+  bus.addEventListener(`${channel}why`, () => tell("cause", Math.ceil(latest?.since ?? now())));
+
   /** Code of unknown descent, such as an input event or a framework's scheduler, belongs to the watch.
    * @returns {Cause} */
   function descend(delay = 0) {
-    const parent = running ?? { watch, hops: 0, delay: 0, repeats: 0 };
+    const parent = running ?? { watch, since: now(), hops: 0, delay: 0, repeats: 0 };
     return { ...parent, hops: parent.hops + 1, delay: parent.delay + delay };
   }
 
   /** Makes `cause` current for this task and the promise reactions that follow it.
    * @param {Cause} cause */
   function enter(cause) {
+    latest = cause;
     if (!watch || running === cause) return;
     running = cause;
     void (async () => {
@@ -163,7 +170,6 @@ export function installHook(channel) {
       }
       const cause = descend(delay);
       const isTick = delay <= MAX_TICK_DELAY && name !== "requestIdleCallback";
-      if (delay > 0 && delay <= MAX_HOLD_DELAY && isActing(cause)) tell("timer", delay);
       const counted = !!watch && cause.watch === watch && counts(cause, delay, callback);
       /** @this {unknown} @param {unknown[]} args */
       function fire(...args) {
@@ -179,6 +185,7 @@ export function installHook(channel) {
         }
       }
       const id = apply(native, self, [fire, ...rest]);
+      if (delay > 0 && delay <= MAX_HOLD_DELAY && isActing(cause)) tell("timer", delay);
       if (isTick) ticks.add(tickKey(id));
       if (name === "setInterval") intervals.set(id, sourceOf(delay, callback));
       const isLate = name === "setTimeout" && delay > MAX_TIMER_DELAY && delay <= MAX_LATE_DELAY;

@@ -11,7 +11,7 @@ import {
   nextFrame,
   pause,
 } from "../dom/utils.js";
-import { changesByItself } from "../dom/mutations.js";
+import { changesByItself, mutations } from "../dom/mutations.js";
 import { takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
 import { withoutTimes } from "../dom/times.js";
@@ -78,10 +78,9 @@ function pageFacts(rendered) {
   return facts;
 }
 
-/** Waits for the timers that the page has set since the watch began. */
+/** Waits for the timers that the page has set since the watch began. One that is overdue runs before ours. */
 async function untilTimersRan() {
-  const left = reported.timersDueAt - performance.now();
-  if (left > 0) await pause(left + 30);
+  if (reported.timersDueAt) await pause(Math.max(reported.timersDueAt - performance.now(), 0) + 30);
 }
 
 /** Keeps text from being dragged out of a secret field that the policy has not judged, as when the press is aimed at
@@ -105,6 +104,7 @@ export function beforePress() {
   const rendered = new WeakSet();
   const before = pageFacts(rendered);
   drag = { before, pressed: before, rendered, requests: 0, box: targetBox() };
+  mutations.unprompted = { since: performance.now(), nodes: new WeakSet() };
   beginWatch();
 }
 
@@ -147,20 +147,29 @@ function changedNodes({ before, pressed, rendered }) {
   return [...new Set([...come, ...gone].map(([, node]) => node))].filter(counts);
 }
 
-/** Whether the drag has changed the page. What was changing before it and goes on, as a progress bar does, is no effect.
+/** Whether the drag has changed the page. What changes by itself and goes on, as a progress bar does, is no effect.
  * @param {NonNullable<typeof drag>} watched */
 async function hasLastingChange(watched) {
   const changed = changedNodes(watched);
   if (changed.length && watched.box !== targetBox()) return true;
-  const restless = changed.map((node) => [...lineage(node)].slice(0, 3).find(changesByItself));
+  /** @param {Node} node */
+  const isUnprompted = (node) => changesByItself(node) || !!mutations.unprompted?.nodes.has(node);
+  const restless = changed.map((node) =>
+    [...lineage(node)]
+      .slice(0, 3)
+      .find((at) => isUnprompted(at) || (!at.firstElementChild && childrenOf(at).some(isUnprompted))),
+  );
   if (!changed.length || restless.includes(undefined)) return changed.length > 0;
   const looks = restless.map((element) => element?.outerHTML);
   await pause(RESTLESS_INTERVAL);
+  await nextFrame();
   return restless.some((element, at) => element?.outerHTML === looks[at]);
 }
 
 /** Some lists let the dropped thing glide to its place, and only then take it. */
 async function untilLanded() {
+  // A glide that has just ended tells the page so with the next frame.
+  await nextFrame();
   const glides = document
     .getAnimations()
     .filter(
@@ -175,8 +184,10 @@ async function untilLanded() {
   endWatch();
 }
 
+export const dragOutcome = () => judgeDrag().finally(() => (mutations.unprompted = null));
+
 /** @returns {Promise<"change" | "request" | "canvas" | "nothing">} As the daemon's `DragOutcome`. */
-export async function dragOutcome() {
+async function judgeDrag() {
   const watched = drag;
   drag = null;
   await untilLanded();
@@ -185,7 +196,7 @@ export async function dragOutcome() {
   const hasSelected =
     focused && takesText(focused) && getSelection()?.type === "Range" && encloses(focused, action.target);
   if (!watched || hasSelected || (await hasLastingChange(watched))) return "change";
-  if (reported.timersDueAt > performance.now()) {
+  if (reported.timersDueAt) {
     await untilTimersRan();
     if (await hasLastingChange(watched)) return "change";
   }

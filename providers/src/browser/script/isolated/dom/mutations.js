@@ -1,6 +1,7 @@
 // What has changed in the DOM since the last view.
 
 import { markSecret } from "../a11y/secrets.js";
+import { reported, tellHook } from "../channel.js";
 
 const MAX_MUTATED_NODES = 3000;
 
@@ -18,6 +19,9 @@ export const mutations = {
   acting: false,
   /** When a script last moved something or the page last scrolled. */
   movedAt: -Infinity,
+  /** During a drag: when it began, and the nodes that have since been changed by code that was under way before.
+   * @type {{since: number, nodes: WeakSet<Node>} | null} */
+  unprompted: null,
   /** Called with each node that was added or changed.
    * @type {(node: Node) => void} */
   onChange: () => {},
@@ -32,8 +36,12 @@ let observer;
 
 /** @param {MutationRecord[]} records */
 function remember(records) {
-  const { fresh, touched } = mutations;
+  const { fresh, touched, unprompted } = mutations;
   mutations.count += records.length;
+  if (unprompted) {
+    tellHook("why");
+    if (reported.causeBeganAt < unprompted.since) for (const { target } of records) unprompted.nodes.add(target);
+  }
   for (const { type, target, addedNodes, attributeName, oldValue } of records) {
     if (!mutations.acting) selfChanging.add(target);
     else if (!selfChanging.has(target) || (type === "childList" && addedNodes[0] instanceof Element))

@@ -151,8 +151,24 @@ const waitFor = (start) => (runsScripts() ? new Promise((resolve) => start(() =>
 /** @param {number} ms */
 export const pause = (ms) => waitFor((resolve) => setTimeout(resolve, ms));
 
-/** Waits for an animation frame, with a deadline, since an iframe that is out of view is never drawn. */
-export const nextFrame = () => waitFor((resolve) => (requestAnimationFrame(resolve), setTimeout(resolve, 100)));
+const FRAME_TIMEOUT = 100;
+/** How often a page that is being drawn gets that time. Turns are counted, so that a stall uses up only one. */
+const MAX_FRAME_TIMEOUTS = 10;
+let cameLastFrame = true;
+
+/** Waits for an animation frame, with a deadline, since a hidden tab or an iframe that is out of view is never drawn. */
+export const nextFrame = () =>
+  waitFor((resolve) => {
+    let turns = cameLastFrame && window === top && !document.hidden ? MAX_FRAME_TIMEOUTS : 1;
+    const timer = setInterval(() => --turns || end(false), FRAME_TIMEOUT);
+    /** @param {boolean} came */
+    function end(came) {
+      cameLastFrame = came;
+      clearInterval(timer);
+      resolve();
+    }
+    requestAnimationFrame(() => end(true));
+  });
 
 /** Waits for what a scroll or an edit sets off: events fire with the next frame, and observers a frame after that. */
 export const twoFrames = () => nextFrame().then(nextFrame);
