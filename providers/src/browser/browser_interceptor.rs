@@ -19,15 +19,15 @@ use tokio::time::Instant;
 use super::cdp::Session;
 use super::page::{NetworkEvent, Shared};
 
-/// How long a refused write may still take to arrive here, if its page let go of it just before.
-const ESCAPE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a write may still take to arrive here, after its frame or its page has let go of it.
+pub const ESCAPE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct BrowserInterceptor {
     session: Session,
     /// The writes that a page has paused, by the network id that both sessions know.
     writes: Mutex<HashMap<String, WriteState>>,
-    /// The supervised frames whose session has just ended, each with its page's target.
-    ended_frames: Mutex<HashMap<String, (Instant, String)>>,
+    /// The frames of the supervised pages that have just closed.
+    closed_frames: Mutex<HashMap<String, Instant>>,
 }
 
 enum WriteState {
@@ -44,7 +44,7 @@ impl BrowserInterceptor {
         let patterns =
             [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch, ResourceType::Ping].map(pattern);
         session.post(fetch::EnableParams { patterns: Some(patterns.to_vec()), handle_auth_requests: None });
-        Arc::new(Self { session, writes: Mutex::default(), ended_frames: Mutex::default() })
+        Arc::new(Self { session, writes: Mutex::default(), closed_frames: Mutex::default() })
     }
 
     pub fn on_paused(&self, about: NetworkEvent, pages: impl FnOnce() -> Vec<Arc<Shared>>) {
@@ -57,25 +57,24 @@ impl BrowserInterceptor {
             }
             None => drop(writes),
         }
-        if about.request.method == "GET" {
+        // Fetching a document ends with its frame.
+        if !about.request.may_write() || about.request.method == "GET" && about.kind == "Document" {
             return self.session.post(ContinueRequestParams::new(about.request_id));
         }
-        // It can come before the news that its frame's session has ended.
-        let ended = self.ended_frames.lock().get(&about.frame_id).map(|(_, target)| target.clone());
-        let is_its = |page: &Arc<Shared>| {
-            page.answers_for(ended.as_deref(), about.network_id.as_ref().map(|_| &*about.frame_id))
-        };
-        match pages().into_iter().find(is_its) {
+        if self.closed_frames.lock().contains_key(&about.frame_id) {
+            return self.fail(about.request_id);
+        }
+        match pages().into_iter().find(|page| page.has_missed(&about)) {
+            Some(page) if page.loss().is_some() => self.fail(about.request_id),
             Some(page) => page.on_paused(&self.session, about, None),
-            None if ended.is_some() => self.fail(about.request_id),
             None => self.session.post(ContinueRequestParams::new(about.request_id)),
         }
     }
 
-    pub fn on_frames_ended(&self, target: &str, frames: impl IntoIterator<Item = String>) {
-        let mut ended = self.ended_frames.lock();
-        ended.retain(|_, (at, _)| at.elapsed() < ESCAPE_TIMEOUT);
-        ended.extend(frames.into_iter().map(|frame| (frame, (Instant::now(), target.to_owned()))));
+    pub fn on_page_closed(&self, frames: Vec<String>) {
+        let mut closed = self.closed_frames.lock();
+        closed.retain(|_, at| at.elapsed() < ESCAPE_TIMEOUT);
+        closed.extend(frames.into_iter().map(|frame| (frame, Instant::now())));
     }
 
     fn fail(&self, id: String) {

@@ -261,7 +261,7 @@ impl Listener for Chromium {
                 self.targets.lock().workers.remove(&target_id);
                 self.targets.lock().unclaimed.remove(&target_id);
                 if let Some(page) = self.page(&target_id) {
-                    page.on_session_ended(None);
+                    self.interceptor.get().inspect(|it| it.on_page_closed(page.supervised_frames()));
                     page.lose(PageLoss::Closed);
                 }
             }

@@ -84,10 +84,10 @@ impl Worker {
     pub fn on_paused(&self, pages: Vec<Arc<Shared>>, session: &Session, about: NetworkEvent) {
         match self.page(pages, Some(&about.request)) {
             Some(page) => page.on_paused(session, about, Some(&self.url)),
-            None if about.request.method == "GET" => {
-                session.post(ContinueRequestParams::new(about.request_id))
+            None if about.request.may_write() => {
+                session.post(FailRequestParams::new(about.request_id, ErrorReason::Aborted))
             }
-            None => session.post(FailRequestParams::new(about.request_id, ErrorReason::Aborted)),
+            None => session.post(ContinueRequestParams::new(about.request_id)),
         }
     }
 

@@ -166,6 +166,16 @@ async fn a_diagram_s_shape_asks_for_what_it_sends_and_not_for_its_label() {
     assert!(daemon.site.hits("/write").is_empty());
 }
 
+/// A page with a button that runs `click` in a frame of another site. A message from there has the page run `leaving`.
+fn frame_that_leaves(daemon: &Daemon, button: &str, click: &str, leaving: &str) -> String {
+    daemon.site.page_at("/inner", &format!("<button onclick=\"{click}\">{button}</button>"));
+    format!(
+        "<iframe id=frame src={}/inner></iframe>
+        <script>onmessage = async () => {{ {leaving}; report('left') }}</script>",
+        daemon.site.other_origin()
+    )
+}
+
 /// Clicks a button in a frame of another site, which runs `writing` and has its page run `leaving`.
 /// A request for `/replied` is answered once the click is.
 async fn click_in_a_frame(button: &str, writing: &str, leaving: &str) -> (Daemon, Agent, Reply) {
@@ -173,14 +183,9 @@ async fn click_in_a_frame(button: &str, writing: &str, leaving: &str) -> (Daemon
     let replied = Arc::new(Notify::new());
     let told = replied.clone();
     daemon.site.route("/replied", move |_| told.clone().notified_owned());
-    let inner = format!("<button onclick=\"{writing}; parent.postMessage('done', '*')\">{button}</button>");
-    daemon.site.page_at("/inner", &inner);
-    let outer = format!(
-        "<iframe id=frame src={}/inner></iframe>
-        <script>onmessage = async () => {{ {leaving}; report('left') }}</script>",
-        daemon.site.other_origin()
-    );
-    let clicked = ada.click(&ada.goto(&outer).await.ref_of(button)).await;
+    let page =
+        frame_that_leaves(&daemon, button, &format!("{writing}; parent.postMessage('done', '*')"), leaving);
+    let clicked = ada.click(&ada.goto(&page).await.ref_of(button)).await;
     replied.notify_one();
     (daemon, ada, clicked)
 }
@@ -204,6 +209,27 @@ async fn a_held_write_stays_held_when_its_frame_leaves() {
         tokio::time::sleep(TIME_TO_ESCAPE).await;
         assert_eq!(daemon.site.hits("/write").len(), usize::from(allowed), "{writing}; {leaving}");
     }
+}
+
+#[tokio::test]
+async fn a_write_is_never_sent_unasked_by_a_frame_that_leaves_in_the_same_moment() {
+    let (daemon, ada, _) = harmless("").await;
+    let command = "fetch('/write?action=delete&nonce=5f2c9d81a7', {keepalive: true})";
+    for (round, leaving) in ["frame.remove()", "frame.src = '/gone'"].into_iter().enumerate() {
+        // Each turn of the loop is one more chance for a write to be under way as its frame ends.
+        let writing = format!("for (let i = 0; i < 20; i++) {{ {OUTLIVING}; {command} }}");
+        let page = frame_that_leaves(
+            &daemon,
+            "Next",
+            &format!("parent.postMessage('done', '*'); {writing}"),
+            leaving,
+        );
+        ada.click(&ada.goto(&page).await.ref_of("Next")).await;
+        daemon.site.expect(&vec!["left"; round + 1]).await;
+        ada.call("browser_close", json!({})).await.ok();
+    }
+    tokio::time::sleep(TIME_TO_ESCAPE).await;
+    assert!(daemon.site.hits("/write").is_empty());
 }
 
 #[tokio::test]

@@ -1,9 +1,11 @@
 //! A page's frames, and which document each ref belongs to.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::browser::browser_interceptor::ESCAPE_TIMEOUT;
 use crate::browser::cdp::Session;
 
 /// How long a navigation that the page asked for may take to start, before it counts as cancelled.
@@ -96,6 +98,8 @@ impl Frame {
 pub struct Frames {
     /// The main frame comes first.
     all: Vec<Frame>,
+    /// The ids of frames that were removed or lost their session, oldest first. A write can outlive either.
+    ended: VecDeque<(Instant, String)>,
     last_number: u32,
     pub last_serial: u64,
     pub next_ref: u64,
@@ -107,8 +111,14 @@ pub const MAIN: u32 = 1;
 
 impl Frames {
     pub fn new(main: &str, session: &Session) -> Self {
-        let mut frames =
-            Self { all: Vec::new(), last_number: 0, last_serial: 0, next_ref: 1, ref_runs: Vec::new() };
+        let mut frames = Self {
+            all: Vec::new(),
+            ended: VecDeque::new(),
+            last_number: 0,
+            last_serial: 0,
+            next_ref: 1,
+            ref_runs: Vec::new(),
+        };
         frames.ensure(main, None, session);
         frames
     }
@@ -182,6 +192,23 @@ impl Frames {
     pub fn remove(&mut self, id: &str) {
         self.remove_children(id);
         self.all.retain(|frame| frame.id != id || frame.number == MAIN);
+        self.note_ended(id.to_owned());
+    }
+
+    pub fn end_session(&mut self, session: &str) {
+        let frames = self.all.iter().filter(|frame| *frame.session.id == *session);
+        for id in frames.map(|frame| frame.id.clone()).collect::<Vec<_>>() {
+            self.note_ended(id);
+        }
+    }
+
+    fn note_ended(&mut self, id: String) {
+        while self.ended.pop_front_if(|(at, _)| at.elapsed() >= ESCAPE_TIMEOUT).is_some() {}
+        self.ended.push_back((Instant::now(), id));
+    }
+
+    pub fn just_ended(&self) -> impl Iterator<Item = &str> {
+        self.ended.iter().filter(|(at, _)| at.elapsed() < ESCAPE_TIMEOUT).map(|(_, id)| &**id)
     }
 
     pub fn remove_children(&mut self, id: &str) {

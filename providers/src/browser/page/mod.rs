@@ -237,7 +237,7 @@ impl Shared {
         self.interceptor().notify_changed();
     }
 
-    fn loss(&self) -> Option<PageLoss> {
+    pub(super) fn loss(&self) -> Option<PageLoss> {
         let gone = self.context.browser.has_exited().then_some(PageLoss::BrowserGone);
         gone.or(self.state().lost)
     }

@@ -149,7 +149,7 @@ impl Shared {
                 let ended = event.read::<Ended>()?.session_id;
                 session.forget(&ended);
                 self.state().network.service_workers.retain(|worker| *worker.id != ended);
-                self.on_session_ended(Some(&ended));
+                self.state().frames.end_session(&ended);
                 self.drop_worlds(|owner, _| *owner.id == ended);
             }
             ("Inspector", "targetCrashed") if session.id == self.session.id => self.lose(PageLoss::Crashed),
@@ -214,11 +214,7 @@ impl Shared {
             return self.report(PageEvent::ExternalProtocol { url: about.url, for_person });
         }
         match name {
-            "frameDetached" => {
-                // Its session may end only after it is off the list, with the frames within it.
-                self.on_session_ended(None);
-                self.mark_documents_changed()
-            }
+            "frameDetached" => self.mark_documents_changed(),
             // No request is paused for a document that a service worker makes.
             "frameStartedNavigating" if !about.url.ends_with(SEED_PATH) => {
                 self.track_resources(self.storage_key(about.frame_id == self.target, &about.url))

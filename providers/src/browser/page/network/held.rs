@@ -1,6 +1,6 @@
 //! The requests and socket messages that wait for a person.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::page::StopLoadingParams;
@@ -61,9 +61,16 @@ pub struct HeldRequests {
     requests: Vec<Paused>,
     /// The page's own way to its next document. It is allowed, but leaving would drop what is held.
     navigation: Option<Paused>,
-    /// Until when each recent request may yet come to be held, or `None` once it is known not to be held. A navigation can be paused
-    /// before a request that was made ahead of it.
-    undecided: HashMap<String, Option<Instant>>,
+    /// How far each recent request has come, and until when that counts. A navigation can be paused before a request that
+    /// was made ahead of it.
+    recent: HashMap<String, (Progress, Instant)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Made,
+    Paused,
+    Decided,
 }
 
 impl HeldRequests {
@@ -75,28 +82,24 @@ impl HeldRequests {
         }
     }
 
-    pub fn note_made(&mut self, id: &str) {
-        self.note(id).or_insert_with(|| Some(Instant::now() + PAUSE_TIMEOUT));
-    }
-
-    pub fn note_paused(&mut self, id: &str) {
-        self.note(id).insert_entry(Some(Instant::now() + DECISION_TIMEOUT));
-    }
-
-    pub fn note_decided(&mut self, id: &str) {
-        self.note(id).insert_entry(None);
-    }
-
-    fn note(&mut self, id: &str) -> Entry<'_, String, Option<Instant>> {
-        if self.undecided.len() >= MAX_HELD_REQUESTS * 4 {
-            self.undecided.clear();
+    pub fn note(&mut self, id: &str, progress: Progress) {
+        // The news that it was made can come last.
+        if progress == Progress::Made && self.recent.contains_key(id) {
+            return;
         }
-        self.undecided.entry(id.to_owned())
+        let now = Instant::now();
+        if self.recent.len() == self.recent.capacity() {
+            self.recent.retain(|_, (_, until)| now < *until);
+        }
+        let lasts = if progress == Progress::Paused { DECISION_TIMEOUT } else { PAUSE_TIMEOUT };
+        self.recent.insert(id.to_owned(), (progress, now + lasts));
     }
 
     /// Whether a request that the page has made may yet be added.
     pub fn may_grow(&self) -> bool {
-        self.undecided.values().flatten().any(|until| Instant::now() < *until)
+        self.recent
+            .values()
+            .any(|(progress, until)| *progress != Progress::Decided && Instant::now() < *until)
     }
 
     /// Gives an allowed request back, unless it is a navigation that must wait behind the held ones.
@@ -130,7 +133,7 @@ impl HeldRequests {
 
     pub fn leave_document(&mut self) {
         self.requests.retain(|held| held.lifetime != Lifetime::EndsWithDocument);
-        self.undecided.clear();
+        self.recent.clear();
         self.navigation = None;
     }
 }

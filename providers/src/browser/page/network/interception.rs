@@ -11,7 +11,7 @@ use tabherd_config::Origin;
 use tokio::time::Instant;
 use url::Url;
 
-use super::held::{DECISION_TIMEOUT, Lifetime, PAUSE_TIMEOUT, Pause, Paused, StopLoading};
+use super::held::{DECISION_TIMEOUT, Lifetime, PAUSE_TIMEOUT, Pause, Paused, Progress, StopLoading};
 use super::requests::{NetworkEvent, Sent, page_of};
 use super::sockets::intercept_messages;
 use crate::browser::browser_interceptor::PausedRequest;
@@ -54,23 +54,20 @@ impl Shared {
         }
     }
 
-    /// Keeps the frames of `session`, or else all, from sending a write unasked now that their own session cannot pause it.
-    pub(crate) fn on_session_ended(&self, session: Option<&str>) {
+    /// The frames that may still send a write which has to be judged.
+    pub(crate) fn supervised_frames(&self) -> Vec<String> {
         let state = self.state();
-        let ended = state.frames.iter().filter(|frame| session.is_none_or(|id| *frame.session.id == *id));
-        if let Some(interceptor) =
-            self.context.browser.interceptor.get().filter(|_| state.network.intercepts_writes())
-        {
-            interceptor.on_frames_ended(&self.target, ended.map(|frame| frame.id.clone()));
-        }
+        let ids = state.frames.iter().map(|frame| &*frame.id).chain(state.frames.just_ended());
+        ids.filter(|_| state.network.intercepts_writes()).map(str::to_owned).collect()
     }
 
-    /// Whether this page is to judge a write of that target or frame, which its own sessions have not paused.
-    pub(crate) fn answers_for(&self, target: Option<&str>, frame: Option<&str>) -> bool {
-        let is_open = self.loss().is_none();
+    /// Whether a write is this page's to judge, although none of its sessions is known to have paused it.
+    pub(crate) fn has_missed(&self, about: &NetworkEvent) -> bool {
         let state = self.state();
-        let has_frame = frame.is_some_and(|id| state.frames.get(id).is_some());
-        is_open && state.network.intercepts_writes() && (has_frame || target == Some(&*self.target))
+        // The write can come before the news that its frame has ended. Without a network id, a live frame's has been judged.
+        let is_live = about.network_id.is_some() && state.frames.get(&about.frame_id).is_some();
+        state.network.intercepts_writes()
+            && (is_live || state.frames.just_ended().any(|id| id == about.frame_id))
     }
 
     /// `None` if the worker, which runs at `origin`, is in another context.
@@ -157,7 +154,7 @@ impl Shared {
 
         // An aborted document leaves the page as it was; any other failure would show an error page.
         let refusal = if kind.is_document() { ErrorReason::Aborted } else { ErrorReason::BlockedByClient };
-        let may_write = worker.is_none() && (sent.method != "GET" || url.query().is_some());
+        let may_write = worker.is_none() && sent.may_write();
         let write = self.context.browser.interceptor.get().zip(network_id.clone()).filter(|_| may_write);
         let pause = Pause::Http(PausedRequest::new(session, id, refusal, write));
         let Sent { method, post_data, has_post_data, headers, .. } = sent;
@@ -178,13 +175,13 @@ impl Shared {
         let (page, decision) = (self.clone(), self.interceptor().decide(&paused.request));
         let is_navigation = paused.request.kind == RequestKind::PageNavigation;
         let network_id = paused.network_id.clone().filter(|_| !paused.request.kind.is_document());
-        network_id.iter().for_each(|id| self.state().network.held.note_paused(id));
+        network_id.iter().for_each(|id| self.state().network.held.note(id, Progress::Paused));
         tokio::spawn(async move {
             if is_navigation {
                 page.until_earlier_requests_decided().await;
             }
             page.act_on(decision.await, paused);
-            network_id.inspect(|id| page.update(|state| state.network.held.note_decided(id)));
+            network_id.inspect(|id| page.update(|state| state.network.held.note(id, Progress::Decided)));
         });
     }
 

@@ -17,7 +17,7 @@ use tabherd_config::Origin;
 use tokio::time::Instant;
 use url::Url;
 
-use super::held::HeldRequests;
+use super::held::{HeldRequests, Progress};
 use super::unintercepted::DocumentCheck;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Navigation;
@@ -129,6 +129,13 @@ pub(crate) struct Sent {
     pub post_data: Option<String>,
     pub has_post_data: bool,
     pub headers: HashMap<String, String>,
+}
+
+impl Sent {
+    /// A GET can carry a command only in its query.
+    pub fn may_write(&self) -> bool {
+        self.method != "GET" || self.url.contains('?')
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -275,7 +282,7 @@ impl Shared {
         }
         let mut state = self.state();
         if is_scripted && state.network.intercepts_writes() {
-            state.network.held.note_made(&about.request_id);
+            state.network.held.note(&about.request_id, Progress::Made);
         }
         if let Some(redirect) = about.redirect_response.take() {
             state.request_log.redirected(&about.request_id, redirect);
@@ -316,7 +323,7 @@ impl Shared {
     fn on_ended(&self, NetworkEvent { request_id, error_text, canceled, .. }: NetworkEvent) {
         let failed = self.update(|state| {
             state.settle.code_arrived(&request_id);
-            state.network.held.note_decided(&request_id);
+            state.network.held.note(&request_id, Progress::Decided);
             state.request_log.ended(&request_id, &error_text);
             let mut open = state.network.open.remove(&request_id)?;
             self.reread_cleared(&open);
