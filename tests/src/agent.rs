@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rmcp::model::{
@@ -17,7 +18,10 @@ use rmcp::{ClientHandler, ErrorData, Peer, RoleClient};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::{Credential, Daemon, Prompted, Reply, Site, WAIT_TIMEOUT, http_client};
+use crate::{Credential, Daemon, Prompted, Reply, Site, WAIT_TIMEOUT, comes_true, http_client};
+
+/// How long Tabherd lets a reply wait for the frames of its page.
+const FRAME_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Revision {
@@ -187,6 +191,30 @@ impl Agent {
 
     pub async fn snapshot(&self) -> Reply {
         self.call("browser_snapshot", json!({})).await
+    }
+
+    /// The first reply that shows `text`, of `reply` and the snapshots after it.
+    pub async fn until_shown(&self, mut reply: Reply, text: &str) -> Reply {
+        if !reply.text.contains(text) {
+            comes_true(async || {
+                reply = self.snapshot().await;
+                reply.text.contains(text)
+            })
+            .await;
+        }
+        reply.shows(text)
+    }
+
+    /// The reply to `call`, which must show `texts` from its page's frames. If it has waited for them as long as
+    /// a reply may, a snapshot that shows them takes its place.
+    pub async fn with_frames(&self, call: impl Future<Output = Reply>, texts: &[&str]) -> Reply {
+        let started = Instant::now();
+        let mut reply = call.await.ok();
+        let has_given_up = started.elapsed() >= FRAME_TIMEOUT;
+        for text in texts {
+            reply = if has_given_up { self.until_shown(reply, text).await } else { reply.shows(text) };
+        }
+        reply
     }
 
     pub async fn click(&self, target: &str) -> Reply {

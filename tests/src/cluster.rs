@@ -7,14 +7,15 @@ use std::process::Stdio;
 use futures::future::join_all;
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
-use crate::{Agent, Credential, Daemon, Revision, eventually};
+use crate::{Agent, Credential, Daemon, ReservedPort, Revision, eventually};
 
 pub struct Nats {
     folder: TempDir,
     process: Option<Child>,
-    port: String,
+    port: ReservedPort,
 }
 
 impl Nats {
@@ -25,7 +26,7 @@ impl Nats {
     }
 
     pub fn not_started() -> Self {
-        let nats = Self { folder: tempfile::tempdir().unwrap(), process: None, port: "-1".to_owned() };
+        let nats = Self { folder: tempfile::tempdir().unwrap(), process: None, port: ReservedPort::pick() };
         fs::write(nats.folder().join("cluster.key"), rand::random::<[u8; 32]>()).unwrap();
         nats
     }
@@ -37,21 +38,13 @@ impl Nats {
 
     /// On the same port as before if it has run. `configuration` is added to its file.
     pub async fn serve(&mut self, configuration: &str) {
-        let usual = format!(
-            "host: 127.0.0.1\nport: {}\nports_file_dir: \".\"\njetstream {{ store_dir: \".\" }}",
-            self.port
-        );
+        let usual = format!("host: 127.0.0.1\nport: {}\njetstream {{ store_dir: \".\" }}", self.port);
         fs::write(self.folder().join("nats.conf"), format!("{usual}\n{configuration}\n")).unwrap();
         let mut command = Command::new("nats-server");
         command.args(["-c", "nats.conf"]).current_dir(self.folder()).stderr(Stdio::null()).kill_on_drop(true);
-        let process = command.spawn().expect("nats-server is installed");
-        let file = self.folder().join(format!("nats-server_{}.ports", process.id().unwrap()));
-        let port = || {
-            let ports: Value = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
-            Some(ports["nats"][0].as_str()?.rsplit(':').next()?.to_owned())
-        };
-        eventually("NATS listens", async || port().is_some()).await;
-        (self.port, self.process) = (port().unwrap(), Some(process));
+        self.process = Some(command.spawn().expect("nats-server is installed"));
+        let address = ("127.0.0.1", self.port.number());
+        eventually("NATS listens", async || TcpStream::connect(address).await.is_ok()).await;
     }
 
     pub async fn crash(&mut self) {

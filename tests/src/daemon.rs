@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-use crate::{Agent, Revision, Site, WAIT_TIMEOUT, eventually};
+use crate::{Agent, ReservedPort, Revision, Site, WAIT_TIMEOUT, eventually};
 
 /// No name but localhost resolves, so no test can reach beyond this machine.
 const SETTINGS: &str = r#"[browser]
@@ -41,7 +41,7 @@ pub struct Finished {
 pub struct Daemon {
     folder: TempDir,
     process: Option<Child>,
-    listen: String,
+    port: ReservedPort,
     /// Serves the pages that this daemon's agents go to.
     pub site: Site,
     /// Further variables for the daemon and the commands.
@@ -68,7 +68,7 @@ impl Daemon {
         let daemon = Self {
             folder,
             process: None,
-            listen: "127.0.0.1:0".to_owned(),
+            port: ReservedPort::pick(),
             site: Site::start().await,
             environment: Vec::new(),
         };
@@ -111,7 +111,8 @@ impl Daemon {
     /// Runs `tabherd serve`, on the same port as before if it has run.
     pub async fn serve(&mut self) {
         let stderr = fs::File::create(self.scratch().join("stderr")).unwrap();
-        let mut process = self.command(&["serve", "--listen", &self.listen]).stderr(stderr).spawn().unwrap();
+        let listen = format!("127.0.0.1:{}", self.port);
+        let mut process = self.command(&["serve", "--listen", &listen]).stderr(stderr).spawn().unwrap();
         let pid = process.id().unwrap();
         eventually("the daemon answers", async || {
             let stderr = || fs::read_to_string(self.scratch().join("stderr")).unwrap();
@@ -119,7 +120,6 @@ impl Daemon {
             self.announcement().is_some_and(|daemon| daemon["pid"] == pid)
         })
         .await;
-        self.listen = self.url().replace("http://", "");
         self.process = Some(process);
     }
 

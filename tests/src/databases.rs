@@ -1,7 +1,6 @@
 //! Real databases in temporary folders: a SQLite file, or Debian's PostgreSQL or MariaDB on loopback.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -10,7 +9,7 @@ use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use crate::eventually;
+use crate::{ReservedPort, eventually};
 
 /// Neither server runs as root.
 const NOBODY: u32 = 65534;
@@ -30,7 +29,7 @@ pub enum Engine {
 /// The database `shop`. A server's user `ada` may do anything, so that only Tabherd stands in the way.
 pub struct Database {
     pub engine: Engine,
-    port: u16,
+    port: ReservedPort,
     server: Option<Child>,
     folder: TempDir,
 }
@@ -40,8 +39,7 @@ impl Database {
 
     pub async fn start(engine: Engine) -> Self {
         let folder = tempfile::Builder::new().prefix("tabherd-db-").tempdir().unwrap();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut database = Self { engine, port, server: None, folder };
+        let mut database = Self { engine, port: ReservedPort::pick(), server: None, folder };
         if geteuid().is_root() {
             chown(database.folder(), Some(NOBODY), Some(NOBODY)).unwrap();
         }

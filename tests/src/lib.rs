@@ -22,6 +22,7 @@ mod operator;
 mod payers;
 mod pdf;
 mod person;
+mod port;
 mod processes;
 mod prompted;
 mod reply;
@@ -30,6 +31,7 @@ mod site;
 mod todomvc;
 
 use std::ops::Deref;
+use std::panic::Location;
 use std::time::Duration;
 
 pub use agent::{Agent, Revision};
@@ -44,6 +46,7 @@ pub use model::{Model, Move};
 pub use payers::Payments;
 pub use pdf::pdf_of_pages;
 pub use person::Person;
+pub use port::ReservedPort;
 pub use processes::{Process, full_browser};
 pub use prompted::Prompted;
 pub use reply::Reply;
@@ -70,15 +73,20 @@ pub const PUBLIC_NAMES: (&str, &str) = (
 const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Asks until the answer is yes. `what` says what was waited for, should it never be.
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+#[track_caller]
+pub fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) -> impl Future<Output = ()> {
+    let place = Location::caller();
+    async move { assert!(comes_true(holds).await, "this never happened: {what} ({place})") }
+}
+
+/// Asks until the answer is yes, and says whether it came to that.
+async fn comes_true(mut holds: impl AsyncFnMut() -> bool) -> bool {
     let asking = async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(WAIT_TIMEOUT, asking)
-        .await
-        .unwrap_or_else(|_| panic!("this never happened: {what}"));
+    tokio::time::timeout(WAIT_TIMEOUT, asking).await.is_ok()
 }
 
 /// One agent with [`LOCAL`] grants on a daemon of its own.

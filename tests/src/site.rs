@@ -13,18 +13,26 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 
-use crate::eventually;
+use crate::{comes_true, eventually};
 
 const REPORTS: &str = "/report";
+const CUES: &str = "/cue";
 
 /// A page's `report(text)` tells the test what really happened in it. It is a synchronous GET, so
 /// it has arrived before the page goes on, and no gate takes it for a write.
+///
+/// Its `onCue(then)` runs `then` once the test calls [`Site::cue`]. It waits by loading a picture, which no reply
+/// waits for once the page has loaded.
 const PRELUDE: &str = "<!doctype html><meta charset=utf-8><link rel=icon href=data:,><script>
 function report(text) {
   const request = new XMLHttpRequest();
   request.open('GET', '/report?' + new URLSearchParams({text}), false);
   request.send();
+}
+function onCue(then) {
+  Object.assign(new Image(), {onerror: () => then(), src: '/cue?' + Date.now()});
 }</script>";
 
 /// One request that reached the site.
@@ -49,6 +57,7 @@ type Route = Arc<dyn Fn(Seen) -> BoxFuture<'static, Response> + Send + Sync>;
 struct Shared {
     routes: Mutex<HashMap<String, Route>>,
     seen: Mutex<Vec<Seen>>,
+    cue: Notify,
 }
 
 /// It is served until the test's runtime ends.
@@ -114,6 +123,11 @@ impl Site {
         self.route(path, |_| std::future::pending::<()>())
     }
 
+    /// Ends a page's `onCue`: the one that waits, or else the next.
+    pub fn cue(&self) {
+        self.shared.cue.notify_one();
+    }
+
     pub fn requests(&self) -> Vec<Seen> {
         self.shared.seen.lock().clone()
     }
@@ -135,9 +149,8 @@ impl Site {
 
     /// Waits for that many reports, which must be these and no others.
     pub async fn expect(&self, reports: &[&str]) {
-        eventually(&format!("pages report {reports:?}"), async || self.reports().len() >= reports.len())
-            .await;
-        assert_eq!(self.reports(), reports);
+        comes_true(async || self.reports().len() >= reports.len()).await;
+        assert_eq!(self.reports(), reports, "what the pages reported");
     }
 }
 
@@ -178,6 +191,10 @@ async fn serve(
     match route {
         Some(route) => route(seen).await,
         None if seen.uri.path() == REPORTS => StatusCode::NO_CONTENT.into_response(),
+        None if seen.uri.path() == CUES => {
+            shared.cue.notified().await;
+            StatusCode::NO_CONTENT.into_response()
+        }
         None if seen.uri.path().starts_with("/node_modules/") => package_file(seen.uri.path()),
         None => (StatusCode::NOT_FOUND, Site::html("<h1>Not found</h1>")).into_response(),
     }

@@ -90,7 +90,7 @@ async fn an_action_in_a_frame_is_judged_by_the_frame_s_origin() {
     let (tested, real) = (daemon.site.origin(), daemon.site.other_origin());
     let ada = daemon.agent("ada", &["--test-site", &tested, "--site", &real]).await;
     daemon.site.page_at("/widget", r#"<button onclick="report('paid')">Pay</button>"#);
-    let page = ada.goto(&format!("<iframe src={real}/widget></iframe>")).await;
+    let page = ada.with_frames(ada.goto(&format!("<iframe src={real}/widget></iframe>")), &["Pay"]).await;
     let pending = ada.click(&page.ref_of("Pay")).await;
     assert_eq!(daemon.gate(&pending, "action").await["url"], format!("{real}/widget"));
     daemon.allow(&ada, pending, "action").await.ok();

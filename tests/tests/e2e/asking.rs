@@ -148,8 +148,7 @@ async fn a_yes_is_void_once_the_form_has_changed() {
     let page = ada.goto(&format!("{CHECKOUT}{changer}")).await;
     let pending = ada.click(&page.ref_of("Continue")).await;
     daemon.site.route("/signal", async |_| "now");
-    tabherd_tests::eventually("the amount changes", async || ada.snapshot().await.text.contains("9999"))
-        .await;
+    ada.until_shown(ada.snapshot().await, ": 9999").await;
     daemon.allow(&ada, pending, "action").await.refused("stale_ref");
     assert!(daemon.site.hits("/order").is_empty());
 }
@@ -192,7 +191,8 @@ async fn a_yes_is_void_once_the_price_has_changed() {
               clearInterval(poll); sum.textContent = 300; fetch('{sign}/seen');
             }}, 50)</script>"
         );
-        let pending = ada.click(&ada.goto(&(html.clone() + &change)).await.ref_of("Place order")).await;
+        let page = ada.with_frames(ada.goto(&(html.clone() + &change)), &["Place order"]).await;
+        let pending = ada.click(&page.ref_of("Place order")).await;
         daemon.site.route(&sign, async |_| "now");
         daemon.site.wait_for(&format!("{sign}/seen")).await;
         let reply = daemon.allow(&ada, pending, "action").await;

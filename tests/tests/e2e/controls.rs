@@ -1,10 +1,7 @@
 //! What the live element says before an input, and what a person then reads.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use tabherd_tests::{Daemon, GRANTED};
-use tokio::sync::Notify;
 
 /// Draws its line as xterm.js does, with a history, and reports each line that it runs.
 const TERMINAL: &str = r#"<div class=xterm><textarea aria-label="Terminal input" style="opacity:0;width:9px"></textarea>
@@ -251,19 +248,15 @@ async fn a_summary_names_an_icon_and_what_was_moved_into_a_picker_s_list() {
 async fn a_field_of_a_closed_dialog_voids_no_yes_but_one_on_show_does() {
     let daemon = Daemon::start().await;
     let ada = daemon.agent("ada", GRANTED).await;
-    let asked = Arc::new(Notify::new());
-    let told = asked.clone();
-    daemon.site.route("/asked", move |_| told.clone().notified_owned());
     let html = |field| {
         format!(
             "<dialog><input id=zone></dialog><input id=amount aria-label=Amount><button>Delete selected</button><script>
-            const later = new Image(); later.onerror = () => report({field}.value = '{field}');
-            setTimeout(() => later.src = '/asked', 600)</script>"
+            onload = () => onCue(() => report({field}.value = '{field}'))</script>"
         )
     };
     for (field, reports) in [("zone", &["zone"][..]), ("amount", &["zone", "amount"])] {
         let pending = ada.click(&ada.goto(&html(field)).await.ref_of("Delete")).await;
-        asked.notify_one();
+        daemon.site.cue();
         daemon.site.expect(reports).await;
         let reply = daemon.allow(&ada, pending, "action").await;
         if field == "zone" {

@@ -36,8 +36,9 @@ async fn a_write_many_seconds_after_its_click_is_held() {
 
 #[tokio::test]
 async fn the_next_action_waits_behind_a_write_that_the_agent_has_not_heard_of() {
-    let (daemon, ada, page) = harmless("setTimeout(write, 1200)").await;
+    let (daemon, ada, page) = harmless("onCue(write)").await;
     ada.click(&page.ref_of("Next")).await.ok();
+    daemon.site.cue();
     let gate = daemon.late_gate().await;
     let refused = ada.fill(&page.ref_of("Note"), "too early").await.refused("approval_pending");
     assert_eq!(refused.shows("was not done").header("approval"), gate);
@@ -387,7 +388,7 @@ async fn a_download_asks_only_on_a_site_that_is_not_granted() {
     let daemon = Daemon::with_settings(&[PUBLIC_NAMES]).await;
     let ada = daemon.agent("ada", GRANTED).await;
     let clicked = ada.click(&ada.goto(html).await.ref_of("Plan")).await.ok();
-    assert!(clicked.text.contains("downloaded") || ada.snapshot().await.text.contains("downloaded"));
+    ada.until_shown(clicked, "downloaded").await;
 
     daemon.site.page_at("/files", html);
     let link = format!("<a href={}/files>Files</a>", daemon.site.origin_named("files.example.com"));

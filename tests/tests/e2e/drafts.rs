@@ -23,9 +23,8 @@ async fn every_ordinary_field_comes_back_also_after_a_restart() {
     let mut daemon = Daemon::start().await;
     let ada = daemon.agent("ada", GRANTED).await;
     let frame = daemon.site.page("<input aria-label=Framed>").replace("127.0.0.1", "localhost");
-    let page = ada
-        .goto(&format!(
-            r#"<form method=post action=/send>
+    let html = format!(
+        r#"<form method=post action=/send>
             <textarea name=letter aria-label=Letter></textarea><input aria-label=Title value=Old>
             <input type=date aria-label=Day><input readonly id=picked aria-label=Picked onclick="value = 'May 4'">
             <select aria-label=Size><option>S<option>L</select>
@@ -36,8 +35,8 @@ async fn every_ordinary_field_comes_back_also_after_a_restart() {
             <label><input type=checkbox onchange="more.innerHTML = '<input aria-label=Greeting>'">Gift</label><p id=more></p>
             </form><div contenteditable aria-label=Comment></div><p id=host></p><iframe src={frame}></iframe>
             <script>host.attachShadow({{mode: 'closed'}}).innerHTML = '<input aria-label=Shadowed>'</script>"#
-        ))
-        .await;
+    );
+    let page = ada.with_frames(ada.goto(&html), &["Framed"]).await;
     let texts = [("Letter", "Dear Bob,\n\nhello"), ("Title", ""), ("Day", "2027-03-04"), ("Comment", "Nice")];
     for (field, text) in texts.into_iter().chain([("Shadowed", "inside"), ("Framed", "beyond")]) {
         ada.fill(&page.ref_of(field), text).await.ok();

@@ -1,8 +1,11 @@
 //! What a tab emulates: a device, a colour scheme, a locale, a time zone, a place, and being offline.
 
+use std::sync::Arc;
+
 use axum::http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 use tabherd_tests::{Agent, Daemon, GRANTED, LOCAL, Reply, Site, Tester};
+use tokio::sync::Notify;
 
 use crate::checkpoints::wait_for;
 use crate::storage::both_browsers;
@@ -58,7 +61,9 @@ async fn it_reaches_every_frame_and_lasts_for_that_tab_alone() {
         wait_for(&ada, &format!("Top {PLAIN}")).await;
         emulate(&ada, json!({"color_scheme": "dark"})).await.ok();
         ada.click(&ada.snapshot().await.ref_of("More")).await.ok();
+        daemon.wait_for_tabs(&["live", "live"]).await;
         let popup = daemon.list("tabs").await.into_iter().find(|it| it["id"] != *tab).unwrap();
+        ada.call("browser_wait", json!({"tab": popup["id"], "text": "Popup has"})).await.ok();
         ada.call("browser_snapshot", json!({"tab": popup["id"]})).await.shows("Popup has mouse dark");
     })
     .await;
@@ -116,7 +121,16 @@ async fn offline_nothing_reaches_the_server_by_any_worker() {
     both_browsers(async |daemon, ada| {
         let site = daemon.site.clone();
         let worker = "onactivate = () => clients.claim(); onfetch = e => { if (e.request.url.endsWith('ping')) e.respondWith(fetch(e.request)) };
-            onmessage = () => fetch('/ping').then(() => postMessage('reached'), () => postMessage('failed'))";
+            onmessage = () => fetch('/ping').then(() => postMessage('reached'), () => postMessage('failed'));
+            self.registration || fetch('/started')";
+        // A reopened page goes offline once it has loaded, so its load waits for its worker.
+        let started = Arc::new(Notify::new());
+        let awaited = started.clone();
+        site.route("/started", move |_| {
+            started.notify_one();
+            std::future::ready(())
+        });
+        site.route("/rest.js", move |_| awaited.clone().notified_owned());
         site.route("/worker.js", move |_| std::future::ready(([(CONTENT_TYPE, "text/javascript")], worker)));
         ada.goto(
             "<button onclick=go()>Go</button><p id=shown></p><script>let turn = 0; const worker = new Worker('/worker.js');
@@ -124,7 +138,7 @@ async fn offline_nothing_reaches_the_server_by_any_worker() {
             async function go() {
               const own = await fetch('/ping').then(() => 'reached', () => 'failed');
               worker.onmessage = ({data}) => shown.textContent = `Try ${++turn} ${own} ${data}`; worker.postMessage(0);
-            }</script>",
+            }</script><script src=/rest.js></script>",
         )
         .await;
         let tries = async |outcome: &str| {
@@ -180,7 +194,8 @@ async fn on_a_touch_screen_a_click_is_one_tap() {
         let button = "<button ontouchend=\"report('touch')\" onclick=\"report('click')\" ondblclick=\"report('double')\">Add</button>";
         daemon.site.page_at("/frame", "<label><input type=checkbox> Agree</label><a href=/next target=_top>Next</a>");
         daemon.site.page_at("/next", "Arrived");
-        let page = ada.goto(&format!("{button}<p style=height:3000px></p><iframe src={}/frame></iframe>", daemon.site.other_origin())).await;
+        let html = format!("{button}<p style=height:3000px></p><iframe src={}/frame></iframe>", daemon.site.other_origin());
+        let page = ada.with_frames(ada.goto(&html), &["Next"]).await;
         for _ in 0..2 {
             ada.click(&page.ref_of("Add")).await.ok();
         }

@@ -3,7 +3,9 @@
 use std::fs;
 
 use serde_json::json;
-use tabherd_tests::{Agent, Daemon, LOCAL, Model, Move, NODE_MODULES, Person, Site, full_browser};
+use tabherd_tests::{
+    Agent, Daemon, LOCAL, Model, Move, NODE_MODULES, Person, Site, eventually, full_browser,
+};
 use tokio::process::Command;
 
 use crate::farm::{ended, run};
@@ -24,7 +26,11 @@ async fn replay(daemon: &Daemon, id: &str) -> [String; 2] {
     let spec = daemon.cli(&["export", id, "--format", "playwright"]).await;
     fs::write(folder.join("steps.spec.ts"), &spec).unwrap();
     let launch = json!({"executablePath": full_browser(), "args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]});
-    let config = json!({"timeout": 120_000, "use": {"launchOptions": launch, "actionTimeout": 20_000}});
+    let config = json!({
+        "timeout": 120_000,
+        "expect": {"timeout": 20_000},
+        "use": {"launchOptions": launch, "actionTimeout": 20_000},
+    });
     fs::write(folder.join("playwright.config.js"), format!("module.exports = {config};")).unwrap();
     let mut node = Command::new("node");
     node.arg(format!("{NODE_MODULES}/@playwright/test/cli.js"))
@@ -40,7 +46,8 @@ async fn replay(daemon: &Daemon, id: &str) -> [String; 2] {
 }
 
 async fn click(agent: &Agent, line: &str, nth: usize) {
-    agent.click(&agent.snapshot().await.refs_of(line)[nth]).await.ok();
+    let page = agent.until_shown(agent.snapshot().await, line).await;
+    agent.click(&page.refs_of(line)[nth]).await.ok();
 }
 
 #[tokio::test]
@@ -101,7 +108,9 @@ async fn a_thread_s_steps_pass_in_the_farm_and_in_playwright_after_it_has_ended(
         .await
         .ok();
     click(&agent, "Terms", 0).await;
-    let tabs = agent.call("browser_tabs", json!({})).await.text;
+    let list = async || agent.call("browser_tabs", json!({})).await.text;
+    eventually("the popup is listed", async || list().await.contains("/terms")).await;
+    let tabs = list().await;
     let popup = tabs.lines().find(|line| line.contains("/terms")).unwrap().split([' ', ':']).nth(1).unwrap();
     agent.call("browser_tabs", json!({"select": popup})).await.ok();
     click(&agent, "Agree", 0).await;

@@ -199,7 +199,7 @@ async fn bodies_are_bounded_in_size_and_time() {
     let endless = site.route("/endless", async |_| Body::from_stream(stream::repeat_with(chunk)));
     get(&ada, &endless).await.ok().shows("over 8 MiB");
 
-    daemon.cli(&["settings", "set", "http.timeout", "1s"]).await;
+    daemon.cli(&["settings", "set", "http.timeout", "5s"]).await;
     let stalling = site
         .route("/stalling", async |_| Body::from_stream(stream::iter([chunk()]).chain(stream::pending())));
     let hanging = site.hanging("/hanging");

@@ -9,7 +9,7 @@ const LINK: &str = r#"<a href="/pay?id=7&token=abc123def456">Pay invoice</a>"#;
 /// Opens a page with `html`, and has a click on "Pay invoice" allowed.
 async fn pay(daemon: &Daemon, html: &str) -> (Agent, Reply) {
     let ada = daemon.agent("ada", GRANTED).await;
-    let page = ada.goto(&format!("<h1>Invoices</h1>{html}")).await;
+    let page = ada.with_frames(ada.goto(&format!("<h1>Invoices</h1>{html}")), &["Pay invoice"]).await;
     let paid = daemon.allow(&ada, ada.click(&page.ref_of("Pay invoice")).await, "action").await.ok();
     (ada, paid)
 }

@@ -13,7 +13,7 @@ const TESTER: &[&str] = &["--test-site", "local", "--can", "browser,tasks,http"]
 async fn download(agent: &Agent, site: &Site) -> (String, String) {
     site.route("/sums", async |_| ([("content-disposition", "attachment; filename=sums.csv")], SUMS));
     let page = agent.navigate(&site.page("<a href=/sums>Export</a>")).await.ok();
-    let reply = agent.click(&page.ref_of("Export")).await.ok();
+    let reply = agent.until_shown(agent.click(&page.ref_of("Export")).await.ok(), "downloaded ").await;
     let path = reply.headers("note").into_iter().find_map(|note| note.strip_prefix("downloaded ")).unwrap();
     (reply.text.clone(), fs::read_to_string(path).unwrap())
 }
@@ -30,7 +30,8 @@ async fn a_short_password_is_masked_only_where_it_can_have_gone() {
         agent.call("http_send", json!({"url": elsewhere})).await.shows("Sum 912345");
         agent.call("http_send", json!({"url": own})).await.shows("Sum 9[secret]5");
     }
-    bob.navigate(&other.page(&format!("<iframe src={own}></iframe>"))).await.shows("Sum 9[secret]5");
+    let framing = other.page(&format!("<iframe src={own}></iframe>"));
+    bob.with_frames(bob.navigate(&framing), &["Sum 9[secret]5"]).await;
     bob.navigate(&own).await.shows("Sum 9[secret]5").lacks("912345");
     bob.call("browser_tabs", json!({})).await.lacks("912345");
     let (note, file) = download(&bob, &daemon.site).await;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use rmcp::model::{ElicitResult, ElicitationAction};
 use serde_json::{Value, json};
 use tabherd_tests::{
-    Agent, Api, Credential, Daemon, GRANTED, LOCAL, Nats, Person, Prompted, Revision, Shop, eventually,
+    Agent, Api, Credential, Daemon, GRANTED, LOCAL, Nats, Person, Prompted, Revision, Shop, Site, eventually,
 };
 
 fn on<'a>(environment: &'a str, grants: &[&'a str]) -> Vec<&'a str> {
@@ -91,11 +91,11 @@ async fn what_is_done_at_one_node_holds_at_the_other() {
     tokio::join!(at_its_node.navigate(&slow), revoking).0.refused("not_allowed");
     assert!(ada.try_call("browser_tabs", json!({})).await.is_err());
 
+    // The records of the calls that were cut may arrive between the two readings.
+    eventually("both nodes show one log", async || here.cli(&["audit"]).await == there.cli(&["audit"]).await)
+        .await;
     let log = here.cli(&["audit"]).await;
-    assert!(
-        log.contains("take-over") && log.contains("by client") && log == there.cli(&["audit"]).await,
-        "{log}"
-    );
+    assert!(log.contains("take-over") && log.contains("by client"), "{log}");
 }
 
 #[tokio::test]
@@ -149,7 +149,18 @@ async fn agents_spread_unless_their_grants_or_a_shared_browser_hold_them() {
 async fn a_farm_s_scenarios_are_taken_from_the_queue_by_every_node() {
     let nats = Nats::start().await;
     let [a, b] = nats.nodes(&[("browser.max_live_tabs", "2")]).await;
-    a.site.page_at("/", "<h1>Open</h1>");
+    // No scenario ends before each node has begun one, or a quick node could take them all.
+    let site = a.site.clone();
+    let all_have_come = move || {
+        let hits = site.hits("/");
+        ["n0", "n1"].iter().all(|node| hits.iter().any(|seen| seen.header("user-agent") == *node))
+    };
+    let open = tokio::sync::watch::Sender::new(false);
+    a.site.route("/", move |_| {
+        open.send_replace(all_have_come());
+        let mut open = open.subscribe();
+        async move { open.wait_for(|&it| it).await.map(|_| Site::html("<h1>Open</h1>")).unwrap() }
+    });
     let scenario = |number| {
         format!("[[scenario]]\nname = 'Visit {number}'\nexpect.text = 'Open'\nsteps = [{{ open = '/' }}]\n")
     };

@@ -73,7 +73,7 @@ async fn the_middle_button_pastes_no_other_agent_s_selection() {
         let own = ada.goto("<input aria-label=Note value=private>").await.ref_of("Note");
         ada.call("browser_click", json!({"ref": own, "count": 3})).await.ok();
         for markup in [FIELD.to_owned(), format!("<iframe sandbox srcdoc='{FIELD}'></iframe>")] {
-            let field = bob.goto(&markup).await.ref_of("Scratch");
+            let field = bob.with_frames(bob.goto(&markup), &["Scratch"]).await.ref_of("Scratch");
             bob.call("browser_click", json!({"ref": field, "button": "middle"})).await.ok();
             bob.snapshot().await.shows("Scratch").lacks("private");
         }

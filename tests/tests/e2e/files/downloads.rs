@@ -52,13 +52,7 @@ async fn every_way_of_making_a_download_gives_a_file_unasked_on_a_granted_site()
 async fn a_download_that_fails_is_told() {
     let agent = Tester::start().await;
     let link = agent.goto("<a href=/missing download=list.csv>Fetch</a>").await.ref_of("Fetch");
-    let mut reply = agent.click(&link).await;
-    eventually("a reply tells of it", async || {
-        let is_told = reply.text.contains("failed: the server refused it");
-        reply = agent.snapshot().await;
-        is_told
-    })
-    .await;
+    agent.until_shown(agent.click(&link).await, "failed: the server refused it").await;
 }
 
 async fn saves_the_original(agent: &Agent) {
@@ -95,7 +89,7 @@ async fn a_pdf_is_read_and_saved_wherever_a_page_shows_it() {
             "<object data=/bill type=application/pdf>No viewer</object>",
             "<embed src=/bill>",
         ] {
-            ada.goto(markup).await.shows("Quince 88");
+            ada.with_frames(ada.goto(markup), &["Quince 88"]).await;
             saves_the_original(&ada).await;
         }
         ada.navigate(&(daemon.site.origin() + "/bill")).await.shows("Quince 88");
@@ -103,7 +97,7 @@ async fn a_pdf_is_read_and_saved_wherever_a_page_shows_it() {
         for tag in ["iframe", "embed type=application/pdf"] {
             let page =
                 ada.goto(&with_blob(format!("out.innerHTML = `<${{'{tag}'}} src=${{address}}>`"))).await;
-            ada.click(&page.ref_of("View")).await.shows("Quince 88");
+            ada.with_frames(ada.click(&page.ref_of("View")), &["Quince 88"]).await;
             ada.call("browser_read", json!({})).await.shows("Quince 88");
             ada.call("browser_find", json!({"text": "quince"})).await.shows("Quince 88");
             saves_the_original(&ada).await;

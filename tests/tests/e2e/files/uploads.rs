@@ -44,8 +44,9 @@ async fn a_download_goes_to_the_thread_s_outputs_and_only_it_may_upload_that() {
     let (ada, bob) = (daemon.agent("ada", LOCAL).await, daemon.agent("bob", LOCAL).await);
     let file = download(&ada, r#""../../.report.csv""#, "a,b".into()).await;
     assert!(file.canonicalize().unwrap().starts_with(daemon.home().canonicalize().unwrap().join("outputs")));
-    for path in [&*file, file.file_name().unwrap().as_ref()] {
+    for (at, path) in [&*file, file.file_name().unwrap().as_ref()].into_iter().enumerate() {
         upload(&ada, &ada.goto(PICKER).await.ref_of("Attachment"), path).await.ok();
+        daemon.site.expect(&["report.csv: a,b"; 2][..=at]).await;
         assert!(upload(&bob, &bob.goto(PICKER).await.ref_of("Attachment"), path).await.is_error);
     }
     daemon.site.expect(&["report.csv: a,b"; 2]).await;
@@ -94,19 +95,20 @@ async fn a_folder_arrives_without_its_dot_files_and_links_or_not_at_all() {
             .refused("invalid_argument")
             .shows("one folder");
         upload(&ada, &page.ref_of("Photos"), "trip").await.refused("invalid_argument").shows("subfolders");
+        let arrivals = ["trip/a.txt,trip/day/b.txt", "c.txt,d.txt", "c.txt,a.txt", "a.txt=x,day/b.txt=x"];
         upload(&ada, &page.ref_of("Album"), "trip").await.shows("left out: 2");
+        daemon.site.expect(&arrivals[..1]).await;
         upload(&ada, &page.ref_of("Photos"), "flat").await.shows("loose files");
+        daemon.site.expect(&arrivals[..2]).await;
         ada.call(
             "browser_upload",
             json!({"ref": page.ref_of("Some"), "paths": ["flat/c.txt", "trip/a.txt"]}),
         )
         .await
         .ok();
+        daemon.site.expect(&arrivals[..3]).await;
         upload(&ada, &page.ref_of("Project"), "trip").await.ok();
-        daemon
-            .site
-            .expect(&["trip/a.txt,trip/day/b.txt", "c.txt,d.txt", "c.txt,a.txt", "a.txt=x,day/b.txt=x"])
-            .await;
+        daemon.site.expect(&arrivals).await;
     }
 }
 

@@ -17,7 +17,7 @@ async fn a_click_reaches_into_every_kind_of_frame() {
         format!("<iframe src='data:text/html,{BUTTON}'></iframe>"),
         format!("<div><template shadowrootmode=closed><iframe src={near}></iframe></template></div>"),
     ] {
-        press_the_button(&agent, &agent.goto(&html).await).await;
+        press_the_button(&agent, &agent.with_frames(agent.goto(&html), &["Press"]).await).await;
     }
 }
 
@@ -30,8 +30,9 @@ async fn a_sandboxed_frame_is_judged_as_the_site_that_served_it() {
     let both =
         tester.daemon.agent("cy", &["--site", &site.origin(), "--test-site", &site.other_origin()]).await;
     let buy = "<iframe sandbox=allow-scripts srcdoc='<button>Buy now</button>'></iframe>";
-    agent.click(&agent.goto(buy).await.ref_of("Buy")).await.ok();
-    let page = both.goto(&format!("<iframe sandbox src={inner}></iframe>{buy}")).await;
+    agent.click(&agent.with_frames(agent.goto(buy), &["Buy"]).await.ref_of("Buy")).await.ok();
+    let html = format!("<iframe sandbox src={inner}></iframe>{buy}");
+    let page = both.with_frames(both.goto(&html), &["Note", "Buy"]).await;
     both.fill(&page.ref_of("Note"), "hello").await.ok();
     both.click(&page.ref_of("Buy")).await.refused("approval_pending");
 }
@@ -70,7 +71,8 @@ async fn a_frame_is_followed_from_one_site_to_another() {
     let away = site
         .page(&format!("<a href={}>Return</a>", site.page(BUTTON)))
         .replace(&site.origin(), &site.other_origin());
-    let link = agent.goto(&format!("<iframe src={away}></iframe>")).await.ref_of("Return");
+    let html = format!("<iframe src={away}></iframe>");
+    let link = agent.with_frames(agent.goto(&html), &["Return"]).await.ref_of("Return");
     agent.click(&link).await.ok();
     agent.call("browser_wait", serde_json::json!({ "text": "Press" })).await.ok();
     press_the_button(&agent, &agent.snapshot().await).await;

@@ -1,9 +1,7 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 use tabherd_tests::{Daemon, Tester, eventually};
-use tokio::sync::Notify;
 
 use super::{BUTTON, press_the_button};
 
@@ -80,15 +78,15 @@ fn parcels() -> String {
 #[tokio::test]
 async fn a_finished_page_s_timers_are_not_waited_for_and_what_they_bring_leads_the_next_reply() {
     let agent = Tester::start().await;
-    let reply_has_left = Arc::new(Notify::new());
-    let told = reply_has_left.clone();
-    agent.site.route("/late", move |_| told.clone().notified_owned());
-    let script = "setTimeout(() => fetch('/late').then(() => { out.textContent = 'Two are late'; report('shown') }), 490)";
-    let page = agent
-        .goto(&format!("<p id=out></p>{BUTTON}{}<script>onload = () => {script}</script>", parcels()))
-        .await;
+    // The frame cancels the timer unseen by the page's hook, so a reply that waits for it always ends as busy.
+    let timer = "<iframe hidden></iframe><script>frames[0].clearTimeout.call(window, setTimeout(() => {}, 490))</script>";
+    agent.goto(&format!("<p>Loading…</p>{timer}")).await.shows("still busy");
+
+    let late =
+        "<script>onload = () => onCue(() => { out.textContent = 'Two are late'; report('shown') })</script>";
+    let page = agent.goto(&format!("<p id=out></p>{BUTTON}{}{timer}{late}", parcels())).await;
     let page = page.shows("Parcel 30").lacks("busy");
-    reply_has_left.notify_one();
+    agent.site.cue();
     agent.site.expect(&["shown"]).await;
     agent.click(&page.ref_of("Press")).await.shows("Two are late");
 }

@@ -10,6 +10,7 @@ import { gateSockets } from "./sockets.js";
 /**
  * @typedef {{loading: boolean, since: number, pending: Set<object>, sleeping: Set<object>}} Watch
  *   One page load or one action, with the work that it has started and not finished, and the timers that it has set.
+ *   `since` is when it first started any, since a busy machine may deliver an input long after the watch began.
  * @typedef {{watch: Watch | null, since: number, hops: number, delay: number, repeats: number, source?: string}} Cause
  *   Why code is running: the watch it descends from, when the chain began, and how long it has become.
  * @typedef {(native: Function, self: any, args: any[]) => any} Around
@@ -43,7 +44,7 @@ export function installHook(channel) {
     void dispatch(new Message(channel + topic, { detail, relatedTarget: node }));
 
   /** @type {(loading: boolean) => Watch} */
-  const newWatch = (loading) => ({ loading, since: now(), pending: new Set(), sleeping: new Set() });
+  const newWatch = (loading) => ({ loading, since: 0, pending: new Set(), sleeping: new Set() });
   /** @type {Watch | null} */
   let watch = newWatch(true);
   /** @type {Cause | null} */
@@ -60,6 +61,7 @@ export function installHook(channel) {
   /** Code of unknown descent, such as an input event or a framework's scheduler, belongs to the watch.
    * @returns {Cause} */
   function descend(delay = 0) {
+    if (watch) watch.since ||= now();
     const parent = running ?? { watch, since: now(), hops: 0, delay: 0, repeats: 0 };
     return { ...parent, hops: parent.hops + 1, delay: parent.delay + delay };
   }
@@ -171,6 +173,7 @@ export function installHook(channel) {
       const cause = descend(delay);
       const isTick = delay <= MAX_TICK_DELAY && name !== "requestIdleCallback";
       const counted = !!watch && cause.watch === watch && counts(cause, delay, callback);
+      let turns = 0;
       /** @this {unknown} @param {unknown[]} args */
       function fire(...args) {
         if (name !== "setInterval") ticks.delete(tickKey(id));
@@ -179,8 +182,9 @@ export function installHook(channel) {
         try {
           return apply(/** @type {Function} */ (callback), this, args);
         } finally {
-          // An interval may be a countdown that clears itself, so it gets a few turns.
-          const goesOn = name === "setInterval" && !!watch && !watch.loading && animating(cause);
+          // An interval may be a countdown that clears itself, so it gets a few turns, even if they come late.
+          const isEarlyTurn = ++turns < MAX_CHAIN.repeats && turns * delay < MAX_ANIMATION_DURATION;
+          const goesOn = name === "setInterval" && !!watch && !watch.loading && (isEarlyTurn || animating(cause));
           if (!goesOn) finish(waiting, id);
         }
       }
