@@ -87,6 +87,8 @@ pub enum ErrorDetail {
     Note(String),
     /// The end of the message, which only a model can act on.
     Advice(String),
+    /// The end of the fact, which names a command, a flag or an argument.
+    Hint(String),
     /// A field kept another value than it was given, and the message may quote that.
     OtherValueKept,
     /// The call was denied by a person, and not by a timeout or a withdrawal.
@@ -108,6 +110,21 @@ impl ToolError {
     pub fn advise(mut self, advice: &str) -> Self {
         self.message.extend([" ", advice]);
         self.with(ErrorDetail::Advice(advice.to_owned()))
+    }
+
+    /// Ends the message with a command, a flag or an argument, which the console leaves out.
+    pub fn hint(mut self, hint: &str) -> Self {
+        self.message += hint;
+        self.with(ErrorDetail::Hint(hint.to_owned()))
+    }
+
+    /// What a person is told at the console.
+    pub fn plain(&self) -> &str {
+        let plain = self.details.iter().find_map(|detail| match detail {
+            ErrorDetail::Hint(hint) => self.fact().strip_suffix(hint),
+            _ => None,
+        });
+        plain.unwrap_or(self.fact())
     }
 
     /// The message without that advice.

@@ -103,7 +103,7 @@ impl Grants {
                 "--read-only refuses the changes that --allow lets through; give only one of them".to_owned()
             }
             None if self.allow_times.is_some() && self.allow.is_empty() => {
-                "--allow-times caps --allow, so give that too, as in --allow edit".to_owned()
+                "--allow-times caps --allow, so give that too".to_owned()
             }
             None => return Ok(()),
         })

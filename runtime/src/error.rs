@@ -14,11 +14,24 @@ use tabherd_providers::store::StoreError;
 pub struct ApiError {
     status: StatusCode,
     message: String,
+    /// What the console shows in its place.
+    plain: Option<String>,
 }
 
 impl ApiError {
     pub fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self { status, message: message.to_string() }
+        Self { status, message: message.to_string(), plain: None }
+    }
+
+    /// Gives the console other words than the command line and programs get.
+    pub fn plainly(self, plain: Option<impl ToString>) -> Self {
+        let plain = plain.map(|plain| plain.to_string()).filter(|plain| *plain != self.message);
+        Self { plain, ..self }
+    }
+
+    /// Ends the message with what to do in a terminal, which the console leaves out.
+    pub fn hint(self, hint: &str) -> Self {
+        Self::new(self.status, format!("{}{hint}", self.message)).plainly(Some(self.message))
     }
 
     pub fn not_found(message: impl ToString) -> Self {
@@ -38,7 +51,7 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let challenge =
             (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.status, challenge, Json(Refusal { error: self.message })).into_response()
+        (self.status, challenge, Json(Refusal { error: self.message, plain: self.plain })).into_response()
     }
 }
 
@@ -69,7 +82,7 @@ impl From<ToolError> for ApiError {
             ErrorCode::NotFound => StatusCode::NOT_FOUND,
             _ => StatusCode::CONFLICT,
         };
-        Self::new(status, error.fact())
+        Self::new(status, error.fact()).plainly(Some(error.plain()))
     }
 }
 
@@ -77,7 +90,7 @@ impl From<ThreadError> for ApiError {
     fn from(error: ThreadError) -> Self {
         match error {
             ThreadError::Refused(_) => Self::invalid(error),
-            ThreadError::Unknown(_) => Self::not_found(error),
+            ThreadError::Unknown(_) => Self::not_found(error).hint("; `tabherd token list` shows them"),
             ThreadError::Store(error) => error.into(),
             ThreadError::Undelivered(error) => error.into(),
         }

@@ -26,6 +26,7 @@ mod auth;
 mod devices;
 
 // HTTP errors, and the checks of the state folder.
+mod body;
 mod error;
 mod storage;
 mod v1;

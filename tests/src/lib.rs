@@ -45,7 +45,7 @@ pub use example::ExampleShop;
 pub use model::{Model, Move};
 pub use payers::Payments;
 pub use pdf::pdf_of_pages;
-pub use person::Person;
+pub use person::{LIVE_PAGE, MIDDLE, Person};
 pub use port::ReservedPort;
 pub use processes::{Process, full_browser};
 pub use prompted::Prompted;

@@ -19,6 +19,8 @@ pub use self::history::{Excerpt, History};
 use crate::Call;
 use crate::caller::Caller;
 
+/// How long after its last call an agent counts as working, since a model thinks between calls.
+const IDLE_AFTER_MILLIS: u64 = 15_000;
 const MAX_ENTRIES: usize = 30;
 const MAX_SITES: usize = 12;
 const MAX_DESCRIPTION_BYTES: usize = 200;
@@ -48,6 +50,12 @@ pub struct Feed {
     /// stands for.
     #[serde(skip)]
     target: Option<(TabId, String)>,
+}
+
+impl Feed {
+    pub fn is_active(&self) -> bool {
+        self.running > 0 || self.entries.back().is_some_and(|last| now_millis() < last.at + IDLE_AFTER_MILLIS)
+    }
 }
 
 #[derive(Default)]

@@ -224,7 +224,7 @@ impl Caller {
 pub enum ThreadError {
     #[error("{0}")]
     Refused(String),
-    #[error("there is no token {0}; `tabherd token list` shows them")]
+    #[error("there is no token {0}")]
     Unknown(ThreadId),
     #[error(transparent)]
     Store(#[from] StoreError),

@@ -51,7 +51,8 @@ pub async fn decide(gates: &Gates, id: GateId, decision: Decision, by: Decider) 
     let gate = gates.get(id);
     let Some(gate) = gate.filter(|gate| gates.threads.get(gate.view.thread).is_some_and(may_decide)) else {
         return Err(ErrorCode::NotFound
-            .because(format!("{id} is not an open approval; `tabherd approvals list` shows those")));
+            .because(format!("{id} is not an open approval"))
+            .hint("; `tabherd approvals list` shows those"));
     };
     // A closed gate's actor has ended, and cannot say so itself.
     gate.stage.borrow().check_open(id)?;

@@ -66,8 +66,12 @@ pub fn find(runs: &Runs, id: RunId, requester: Requester) -> Result<RunRef, Tool
     let may_see = |run: &Arc<RunState>| {
         [Requester::Operator, Requester::Thread(run.view_with(|run| run.owner))].contains(&requester)
     };
-    let unknown =
-        || ErrorCode::NotFound.because("There is no such task. Use the id on a reply's `task:` line.");
+    let unknown = || match requester {
+        Requester::Operator => {
+            ErrorCode::NotFound.because(format!("there is no run {id}, or it is no longer kept"))
+        }
+        _ => ErrorCode::NotFound.because("There is no such task. Use the id on a reply's `task:` line."),
+    };
     runs.get(id).filter(may_see).map(RunRef).ok_or_else(unknown)
 }
 

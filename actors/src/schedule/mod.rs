@@ -57,7 +57,9 @@ pub fn find(table: &ThreadTable, name: &SavedName) -> Result<Caller, ToolError> 
 }
 
 fn unknown(name: &SavedName) -> ToolError {
-    ErrorCode::NotFound.because(format!("there is no schedule {name}; `tabherd schedules list` shows them"))
+    ErrorCode::NotFound
+        .because(format!("there is no schedule {name}"))
+        .hint("; `tabherd schedules list` shows them")
 }
 
 /// Checks a new schedule, and stores its record. Nothing runs until a thread is made with the result.

@@ -9,11 +9,15 @@ use tabherd_config::Settings;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct FileError(String);
+#[error("{message}")]
+pub struct FileError {
+    message: String,
+    /// Why a new value was refused, in a person's words.
+    pub plain: Option<String>,
+}
 
 fn about(path: &Path, reason: impl std::fmt::Display) -> FileError {
-    FileError(format!("{}: {reason}", path.display()))
+    FileError { message: format!("{}: {reason}", path.display()), plain: None }
 }
 
 /// Writes the commented defaults, unless there is a file or a link by that name.
@@ -32,7 +36,7 @@ pub fn read(path: &Path) -> Result<Settings, FileError> {
 pub fn set(path: &Path, key: &str, value: &str) -> Result<(), FileError> {
     let edited = Settings::edit(&read_text(path)?, key, value).map_err(|error| match error.line {
         Some(_) => about(path, error),
-        None => FileError(error.to_string()),
+        None => FileError { message: error.to_string(), plain: Some(error.plain_reason()) },
     })?;
     // Resolved first, so that a link into a folder of dot files stays a link.
     fs::canonicalize(path).and_then(|real| replace(&real, &edited)).map_err(|error| about(path, error))

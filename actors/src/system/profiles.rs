@@ -19,7 +19,9 @@ async fn known(services: &Services, agent: &AgentName) -> Result<(), ToolError> 
     {
         return Ok(());
     }
-    Err(ErrorCode::NotFound.because(format!("there is no agent {agent}; `tabherd agents list` shows them")))
+    Err(ErrorCode::NotFound
+        .because(format!("there is no agent {agent}"))
+        .hint("; `tabherd agents list` shows them"))
 }
 
 impl ActorSystem {
@@ -58,9 +60,8 @@ impl ActorSystem {
             threads.iter().filter(|it| it.agent == *agent).find_map(|it| it.schedule.as_ref())
         {
             let name = &schedule.name;
-            let fact =
-                format!("the schedule {name} runs as {agent}; `tabherd schedules remove {name}` comes first");
-            return Err(ErrorCode::NotAllowed.because(fact));
+            let refusal = ErrorCode::NotAllowed.because(format!("the schedule {name} runs as {agent}"));
+            return Err(refusal.hint(&format!("; `tabherd schedules remove {name}` comes first")));
         }
         let logins: Vec<_> =
             vault.list().await?.into_iter().filter(|login| login.agents.contains(agent)).collect();

@@ -330,6 +330,8 @@ impl Driver {
             "its page was lost"
         };
         self.authorizer.lose_page(self.page().as_deref(), reason);
+        // A sign-in's popup may close at the last key.
+        self.credentials.finish().await;
         self.lifecycle.shut_down().await;
     }
 }

@@ -47,7 +47,10 @@ impl Settings {
         let as_string = || Self::with_value(text, key, Some(Value::from(value)));
         match value.trim().parse::<Value>() {
             Ok(typed) => {
-                Self::with_value(text, key, Some(typed)).or_else(|refusal| as_string().map_err(|_| refusal))
+                // Of a number where text goes, the refusal as text says more than that it is none.
+                let is_text = (default.is_string() || default.is_null()) && !typed.is_array();
+                Self::with_value(text, key, Some(typed))
+                    .or_else(|refusal| as_string().map_err(|as_text| if is_text { as_text } else { refusal }))
             }
             Err(_) => as_string(),
         }

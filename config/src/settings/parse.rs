@@ -21,6 +21,13 @@ impl SettingsError {
         Self { line: None, key: Some(key.to_owned()), reason: reason.into() }
     }
 
+    /// The reason without the parser's account of what it found, for a person who has just typed that.
+    pub fn plain_reason(&self) -> String {
+        self.reason
+            .rsplit_once("expected ")
+            .map_or(self.reason.clone(), |(_, wanted)| format!("it takes {wanted}"))
+    }
+
     /// A mistake in the TOML `text`.
     pub fn at(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Self {
         let line = span.map(|span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);

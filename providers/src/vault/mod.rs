@@ -181,10 +181,12 @@ impl Vault {
             Some(stored) if stored.info == info && same_password && same_seed => return Ok(Saved::Unchanged),
             Some(_) if replace => Saved::Replaced,
             Some(_) => {
-                return Err(ErrorCode::NotAllowed.because(format!(
-                    "A login for {} at {} is saved already, and stays as it is. Add --replace to change it.",
-                    info.username, info.site
-                )));
+                return Err(ErrorCode::NotAllowed
+                    .because(format!(
+                        "A login for {} at {} is saved already, and stays as it is.",
+                        info.username, info.site
+                    ))
+                    .hint(" Add --replace to change it."));
             }
         };
         let old_seed = old_seed.filter(|_| !same_seed).and_then(|seed| Totp::parse(&seed).ok());

@@ -13,6 +13,7 @@ use tabherd_providers::audit::Entry;
 
 use super::{Api, ApiResult};
 use crate::auth::OperatorKey;
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -78,7 +79,7 @@ async fn sign_out(daemon: State, Path(agent): Path<AgentName>) -> ApiResult<()> 
 async fn forget(
     daemon: State,
     Path(name): Path<String>,
-    Json(site): Json<Option<SitePattern>>,
+    Body(site): Body<Option<SitePattern>>,
 ) -> ApiResult<()> {
     let scope: TrustScope = name.parse().map_err(ApiError::invalid)?;
     let named = |origin: &Origin| {
@@ -94,15 +95,15 @@ async fn forget(
     });
     if !forgetting.await? {
         let what = site.map_or("no site".to_owned(), |site| format!("nothing that matches {site}"));
-        let fact = format!("{name} trusts {what}; `tabherd agents list` shows what is trusted");
-        return Err(ApiError::not_found(fact));
+        let unknown = ApiError::not_found(format!("{name} trusts {what}"));
+        return Err(unknown.hint("; `tabherd agents list` shows what is trusted"));
     }
     let sites = site.map_or("every site".to_owned(), |site| site.to_string());
     record_forgetting(&daemon, &sites, &name);
     Ok(Json(()))
 }
 
-async fn forget_read(daemon: State, Path(name): Path<String>, Json(shape): Json<String>) -> ApiResult<()> {
+async fn forget_read(daemon: State, Path(name): Path<String>, Body(shape): Body<String>) -> ApiResult<()> {
     let scope: TrustScope = name.parse().map_err(ApiError::invalid)?;
     if !daemon.services.trust.change(&scope, |trust| _ = trust.reads_only.remove(&shape)).await? {
         return Err(ApiError::not_found("that request is not taken for a read"));
@@ -125,7 +126,7 @@ async fn export(daemon: State, Path(agent): Path<AgentName>, _: OperatorKey) -> 
 async fn import(
     daemon: State,
     Path(agent): Path<AgentName>,
-    Json(state): Json<StorageState>,
+    Body(state): Body<StorageState>,
 ) -> ApiResult<()> {
     daemon.actors.import_profile(&agent, state).await?;
     record(&daemon, "import", Some(agent));

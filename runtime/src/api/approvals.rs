@@ -16,6 +16,7 @@ use tabherd_protocol::api::approvals::{AllowanceView, GateView};
 use super::jpeg::Jpeg;
 use super::{Api, ApiResult};
 use crate::auth::OperatorAuth;
+use crate::body::Body;
 use crate::cluster::peers;
 use crate::daemon::State;
 use crate::error::ApiError;
@@ -51,7 +52,7 @@ async fn list(daemon: State) -> Json<Vec<GateView>> {
 }
 
 /// Lists the open gates once they are not the `known` ones, or after a while.
-async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<GateView>> {
+async fn watch(daemon: State, Body(known): Body<BTreeSet<GateId>>) -> Json<Vec<GateView>> {
     let services = &daemon.services;
     let mut changes = services.gates.subscribe();
     let changed = async {
@@ -67,7 +68,7 @@ async fn decide(
     daemon: State,
     Extension(auth): Extension<OperatorAuth>,
     Path(id): Path<GateId>,
-    Json(decision): Json<Decision>,
+    Body(decision): Body<Decision>,
 ) -> ApiResult<()> {
     if auth.is_device() && (decision.duration.is_some() || decision.answer == Answer::ReadsOnly) {
         let fact = "a paired device answers one request at a time, and allows nothing ahead";
@@ -95,8 +96,8 @@ async fn list_allowances(daemon: State) -> ApiResult<Vec<AllowanceView>> {
 
 async fn revoke_allowance(daemon: State, Path(id): Path<GateId>) -> ApiResult<()> {
     if !daemon.services.allowances.revoke(id).await? {
-        let fact = format!("{id} is not a standing allowance; `tabherd approvals standing` shows those");
-        return Err(ApiError::not_found(fact));
+        let fact = format!("{id} is not a standing allowance");
+        return Err(ApiError::not_found(fact).hint("; `tabherd approvals standing` shows those"));
     }
     Ok(Json(()))
 }

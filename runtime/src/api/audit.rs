@@ -12,6 +12,7 @@ use tabherd_providers::audit::{Audit, Entry, Event, Query};
 use tabherd_providers::blocking;
 
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -54,14 +55,14 @@ async fn find(daemon: &Daemon, query: Query) -> Result<Vec<Entry>, ApiError> {
 
 async fn search(
     daemon: State,
-    Json(query): Json<Query>,
+    Body(query): Body<Query>,
 ) -> Result<UseApi<Response, Json<Vec<Entry>>>, ApiError> {
     let entries = find(&daemon, query).await?;
     // It can be megabytes of JSON, which calls must not wait for.
     Ok(blocking(|| Json(entries).into_response().into()).await)
 }
 
-async fn summary(daemon: State, Json(query): Json<Query>) -> ApiResult<AuditSummary> {
+async fn summary(daemon: State, Body(query): Body<Query>) -> ApiResult<AuditSummary> {
     let entries = find(&daemon, query).await?;
     Ok(Json(blocking(|| sum_up(entries)).await))
 }

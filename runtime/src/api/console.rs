@@ -10,6 +10,7 @@ use tabherd_actors::caller::TokenHash;
 
 use super::{Api, ApiResult};
 use crate::auth::{ExpiringTokens, OperatorAuth, OperatorKey};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::devices::{self, Device};
 use crate::error::ApiError;
@@ -65,8 +66,9 @@ async fn list_devices(daemon: State) -> ApiResult<Vec<Device>> {
 }
 
 async fn revoke_device(daemon: State, Path(id): Path<String>) -> ApiResult<()> {
-    let unknown =
-        || ApiError::not_found(format!("{id} is no paired device; `tabherd devices list` shows those"));
+    let unknown = || {
+        ApiError::not_found(format!("{id} is no paired device")).hint("; `tabherd devices list` shows those")
+    };
     let device = devices::revoke(&daemon.services.records, &id).await?.ok_or_else(unknown)?;
     daemon.record_subject("revoke-device", format!("{id} {}", device.name));
     Ok(Json(()))
@@ -76,15 +78,15 @@ async fn code(daemon: State, _: OperatorKey) -> ApiResult<Pass> {
     Ok(Json(Pass { pass: daemon.console_tokens.codes.issue().expose_secret().to_owned() }))
 }
 
-async fn enter(daemon: State, Json(Entrance { pass, name }): Json<Entrance>) -> ApiResult<Pass> {
+async fn enter(daemon: State, Body(Entrance { pass, name }): Body<Entrance>) -> ApiResult<Pass> {
     if daemon.console_tokens.pairings.consume(&TokenHash::of(&pass)) {
         let (device, token) = devices::pair(&daemon.services.records, &name).await?;
         daemon.record_subject("pair-device", format!("{} {}", device.id, device.name));
         return Ok(Json(Pass { pass: token.expose_secret().to_owned() }));
     }
     if !daemon.console_tokens.links.consume(&TokenHash::of(&pass)) {
-        let fact = "this link has been used or has expired; `tabherd console` makes another";
-        return Err(ApiError::new(StatusCode::UNAUTHORIZED, fact));
+        let fact = "this link has been used or has expired";
+        return Err(ApiError::new(StatusCode::UNAUTHORIZED, fact).hint("; `tabherd console` makes another"));
     }
     daemon.record_subject("console-sign-in", "");
     Ok(Json(Pass { pass: daemon.console_tokens.sessions.issue().expose_secret().to_owned() }))

@@ -7,6 +7,7 @@ use tabherd_config::{RunId, ThreadId};
 use tabherd_protocol::api::exports::{Export, Exportable, NewExport};
 
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::State;
 use crate::error::ApiError;
 
@@ -26,12 +27,13 @@ async fn list(daemon: State) -> Json<Vec<Exportable>> {
 async fn export(
     daemon: State,
     Path(id): Path<String>,
-    Json(NewExport { name }): Json<NewExport>,
+    Body(NewExport { name }): Body<NewExport>,
 ) -> ApiResult<Export> {
     let services = &daemon.services;
     let no_steps = || {
-        let kept = "Steps are kept until the daemon stops; `tabherd export` lists the threads that have some";
+        let kept = "Steps are kept until the daemon stops";
         ApiError::not_found(format!("no steps of {id} in a page are known. {kept}"))
+            .hint("; `tabherd export` lists the threads that have some")
     };
     let (usual_name, (steps, is_cut)) = match (id.parse::<ThreadId>(), id.parse::<RunId>()) {
         (Ok(thread), _) => {

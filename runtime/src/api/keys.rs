@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::logins::WireSecret;
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::State;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -28,7 +29,7 @@ async fn list(daemon: State) -> ApiResult<Vec<String>> {
     Ok(Json(tabherd_providers::keys::names()))
 }
 
-async fn save(daemon: State, Json(NewKey { name, value }): Json<NewKey>) -> ApiResult<()> {
+async fn save(daemon: State, Body(NewKey { name, value }): Body<NewKey>) -> ApiResult<()> {
     daemon.services.vault.save_key(&name, &value.0).await?;
     daemon.record_subject("set-key", name);
     Ok(Json(()))

@@ -29,6 +29,7 @@ use super::jpeg::Jpeg;
 use super::socket::{self, Outbox};
 use super::{Api, ApiResult, tabs};
 use crate::auth::OperatorAuth;
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -189,7 +190,7 @@ async fn listen(
         let result = match serde_json::from_str(&text) {
             Ok(manual) => operate(daemon, tab, manual)
                 .await
-                .map_or_else(|error| LiveMessage::Failed(error.fact().to_owned()), LiveMessage::Done),
+                .map_or_else(|error| LiveMessage::Failed(error.plain().to_owned()), LiveMessage::Done),
             // The parser's own words would repeat what was typed.
             Err(_) => LiveMessage::Failed("That is not an input that a tab takes.".to_owned()),
         };
@@ -223,7 +224,7 @@ async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Result<Jpeg,
 async fn go(
     daemon: State,
     Path(tab): Path<TabId>,
-    Json(Address { address }): Json<Address>,
+    Body(Address { address }): Body<Address>,
 ) -> ApiResult<()> {
     let (url, tab) = (tabherd_tools::address(&address)?, tabs::reach(&daemon.services, tab).await?);
     operate(&daemon, &tab, ManualInput::Open(url)).await?;
@@ -234,7 +235,7 @@ async fn give_files(
     daemon: State,
     Extension(auth): Extension<OperatorAuth>,
     Path(tab): Path<TabId>,
-    Json(files): Json<Vec<ChosenFile>>,
+    Body(files): Body<Vec<ChosenFile>>,
 ) -> ApiResult<()> {
     let decode = |ChosenFile { name, base64 }| STANDARD.decode(base64).map(|content| (name, content));
     let files =
@@ -249,7 +250,7 @@ async fn give_files(
 async fn save_login(
     daemon: State,
     Path(tab): Path<TabId>,
-    Json(who): Json<Username>,
+    Body(who): Body<Username>,
 ) -> ApiResult<LoginInfo> {
     let tab = tabs::reach(&daemon.services, tab).await?;
     let agents = who.agents.unwrap_or_else(|| BTreeSet::from([tab.info().agent]));
@@ -271,7 +272,7 @@ async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> ApiResult<()> {
 async fn sign_in(
     daemon: State,
     Path(agent): Path<AgentName>,
-    Json(Address { address }): Json<Address>,
+    Body(Address { address }): Body<Address>,
 ) -> ApiResult<TabId> {
     let url = tabherd_tools::address(&address)?;
     // A tab of a project's browser stays until the person closes it.

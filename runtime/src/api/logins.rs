@@ -11,6 +11,7 @@ use tabherd_providers::audit::Entry;
 use tabherd_providers::vault::{LoginInfo, Saved, Seed};
 
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -86,7 +87,7 @@ async fn list(daemon: State) -> ApiResult<Vec<LoginView>> {
 
 async fn add(
     daemon: State,
-    Json(NewLogin { info, password, totp_seed, replace }): Json<NewLogin>,
+    Body(NewLogin { info, password, totp_seed, replace }): Body<NewLogin>,
 ) -> ApiResult<()> {
     let seed = totp_seed.map(|seed| seed.0);
     let saved = daemon.services.vault.add(info.clone(), password.0, seed, replace).await?;
@@ -94,7 +95,7 @@ async fn add(
     Ok(Json(()))
 }
 
-async fn edit(daemon: State, Json(edit): Json<LoginEdit>) -> ApiResult<()> {
+async fn edit(daemon: State, Body(edit): Body<LoginEdit>) -> ApiResult<()> {
     let LoginEdit { username, info, password, totp_seed, remove_seed } = edit;
     let seed = match (totp_seed, remove_seed) {
         (Some(_), true) => {
@@ -109,7 +110,7 @@ async fn edit(daemon: State, Json(edit): Json<LoginEdit>) -> ApiResult<()> {
     Ok(Json(()))
 }
 
-async fn remove(daemon: State, Json(which): Json<WhichLogin>) -> ApiResult<LoginInfo> {
+async fn remove(daemon: State, Body(which): Body<WhichLogin>) -> ApiResult<LoginInfo> {
     let info = daemon.services.vault.remove(&which.site, which.username.as_deref()).await?;
     record(&daemon, "remove-login", &info);
     Ok(Json(info))
@@ -135,7 +136,7 @@ pub fn about(LoginInfo { site, username, agents, asks }: &LoginInfo) -> Entry {
     Entry { url, subject, note: Some(note), ..Entry::default() }
 }
 
-async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> ApiResult<WireSecret> {
+async fn reveal(daemon: State, Body(Reveal { site, username, code }): Body<Reveal>) -> ApiResult<WireSecret> {
     if !daemon.console_tokens.codes.consume(&TokenHash::of(code.trim())) {
         let fact = "that code is wrong, used or over two minutes old; `tabherd console --code` makes another";
         return Err(ApiError::new(StatusCode::FORBIDDEN, fact));

@@ -11,6 +11,7 @@ use tabherd_config::{AgentName, Origin, ProjectName};
 use tabherd_providers::audit::Entry;
 
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 
 #[derive(Serialize, JsonSchema)]
@@ -68,7 +69,7 @@ fn record(daemon: &Daemon, what: &str, project: &ProjectName, subject: Option<St
 async fn share(
     daemon: State,
     Path(project): Path<ProjectName>,
-    Json(sharing): Json<Sharing>,
+    Body(sharing): Body<Sharing>,
 ) -> ApiResult<()> {
     let sites =
         sharing.origins.iter().map(ToString::to_string).chain(sharing.local.then(|| "local".to_owned()));
@@ -81,7 +82,7 @@ async fn share(
 async fn change_sharing(
     daemon: State,
     Path(project): Path<ProjectName>,
-    Json(SharingChange { origin, shared }): Json<SharingChange>,
+    Body(SharingChange { origin, shared }): Body<SharingChange>,
 ) -> ApiResult<()> {
     let site = origin.as_ref().map_or("local".to_owned(), Origin::to_string);
     let change = |sharing: &mut Sharing| match origin {

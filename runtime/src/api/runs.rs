@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Path;
+use futures::future::join_all;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tabherd_actors::caller::ThreadError;
-use tabherd_actors::run::{self, Requester};
-use tabherd_config::RunId;
+use tabherd_actors::run::{self, Requester, RunRef};
+use tabherd_config::{RunId, ThreadId};
 use tabherd_protocol::api::runs::{Follow, Progress, RunView, Start};
 use tabherd_providers::audit::Entry;
 
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 
 /// How long a long poll lasts, which is within the command line's request timeout.
@@ -48,14 +50,14 @@ async fn show(daemon: State, Path(id): Path<RunId>) -> ApiResult<RunDetail> {
     Ok(Json(RunDetail { goal: run.goal(runs), progress: run.progress(0) }))
 }
 
-async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> ApiResult<RunView> {
+async fn start(daemon: State, Body(Start { thread, order }): Body<Start>) -> ApiResult<RunView> {
     let owner = daemon.services.threads.get(thread).ok_or(ThreadError::Unknown(thread))?;
     let view = run::start(&daemon.services.runs, &owner, order).await?.view();
     record(&daemon, "start-run", &view);
     Ok(Json(view))
 }
 
-async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> ApiResult<Progress> {
+async fn follow(daemon: State, Path(id): Path<RunId>, Body(known): Body<Follow>) -> ApiResult<Progress> {
     let run = run::find(&daemon.services.runs, id, Requester::Operator)?;
     let news = async {
         run.until_started_if_next(&daemon.services.runs).await;
@@ -67,12 +69,23 @@ async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>)
 
 async fn cancel(daemon: State, Path(id): Path<RunId>) -> ApiResult<RunView> {
     let run = run::find(&daemon.services.runs, id, Requester::Operator)?;
+    cancel_run(&daemon, &run).await;
+    Ok(Json(run.view()))
+}
+
+pub(super) async fn cancel_all_of(daemon: &Daemon, thread: ThreadId) {
+    let runs = &daemon.services.runs;
+    let open = runs.list().into_iter().filter(|run| run.is_under_way_for(thread));
+    let open: Vec<_> = open.filter_map(|run| run::find(runs, run.id, Requester::Operator).ok()).collect();
+    join_all(open.iter().map(|run| cancel_run(daemon, run))).await;
+}
+
+async fn cancel_run(daemon: &Daemon, run: &RunRef) {
     let view = run.view();
     if !view.status.is_over() || view.can_continue {
-        record(&daemon, "cancel-run", &view);
+        record(daemon, "cancel-run", &view);
     }
     daemon.stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, run.cancel())).await;
-    Ok(Json(run.view()))
 }
 
 fn record(daemon: &Daemon, what: &str, run: &RunView) {

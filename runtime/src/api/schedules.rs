@@ -11,6 +11,7 @@ use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::audit::Entry;
 
 use super::{Api, ApiResult, approvals, tokens};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -49,7 +50,7 @@ async fn show(daemon: State, Path(name): Path<SavedName>) -> ApiResult<ScheduleV
     Ok(Json(schedule::view(services, &thread, &approvals::waiting(services).await.gates).await?))
 }
 
-async fn add(daemon: State, Json(new): Json<NewSchedule>) -> ApiResult<ScheduleView> {
+async fn add(daemon: State, Body(new): Body<NewSchedule>) -> ApiResult<ScheduleView> {
     let (services, name) = (&daemon.services, new.name.clone());
     let conflict = |fact: String| Err(ApiError::new(StatusCode::CONFLICT, fact));
     let taken =

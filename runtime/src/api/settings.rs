@@ -12,6 +12,7 @@ use tabherd_config::{DebugAddress, Settings};
 use tabherd_providers::browser::Chromium;
 
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::State;
 use crate::error::ApiError;
 
@@ -44,7 +45,7 @@ async fn read(daemon: State) -> Json<SettingsView> {
     Json(SettingsView { values, defaults: Settings::default(), file })
 }
 
-async fn set(daemon: State, Json(SettingChange { key, value }): Json<SettingChange>) -> ApiResult<()> {
+async fn set(daemon: State, Body(SettingChange { key, value }): Body<SettingChange>) -> ApiResult<()> {
     let is_switch = Settings::default().switch(&key).is_some();
     let shared =
         daemon.services.cluster.as_ref().filter(|_| is_switch).zip(value.trim().parse::<bool>().ok());
@@ -54,7 +55,7 @@ async fn set(daemon: State, Json(SettingChange { key, value }): Json<SettingChan
             .actors
             .set_setting(SetSetting { key: key.clone(), value })
             .await?
-            .map_err(ApiError::invalid)?;
+            .map_err(|error| ApiError::invalid(&error).plainly(error.plain))?;
     }
     if let Some((cluster, on)) = shared {
         cluster.set_switch(&key, on).await?;
@@ -75,7 +76,7 @@ pub struct RemoteFound {
     pub browser: String,
 }
 
-async fn test_remote(Json(RemoteToTest { address }): Json<RemoteToTest>) -> ApiResult<RemoteFound> {
+async fn test_remote(Body(RemoteToTest { address }): Body<RemoteToTest>) -> ApiResult<RemoteFound> {
     let address: DebugAddress = address.parse().map_err(ApiError::invalid)?;
     let version = Chromium::connect(&address).await?.version().await;
     let browser =

@@ -11,6 +11,7 @@ use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
 
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -46,7 +47,7 @@ async fn close(daemon: State, Path(id): Path<TabId>) -> ApiResult<()> {
     Ok(Json(()))
 }
 
-async fn set_controller(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>) -> ApiResult<()> {
+async fn set_controller(daemon: State, Path(tab): Path<TabId>, Body(to): Body<Controller>) -> ApiResult<()> {
     let reached = reach(&daemon.services, tab).await?;
     let info = reached.info();
     let thread = daemon.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;
@@ -76,5 +77,5 @@ pub(super) fn record(daemon: &Daemon, tab: &TabInfo, controller: Controller) {
 }
 
 fn unknown(tab: TabId) -> ApiError {
-    ApiError::not_found(format!("there is no tab {tab}; `tabherd tabs list` shows them"))
+    ApiError::not_found(format!("there is no tab {tab}")).hint("; `tabherd tabs list` shows them")
 }

@@ -12,6 +12,7 @@ use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -142,7 +143,7 @@ async fn show(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -
 async fn create(
     daemon: State,
     Path(project): Path<ProjectName>,
-    Json(edit): Json<Edit>,
+    Body(edit): Body<Edit>,
 ) -> ApiResult<TaskDetail> {
     let (board, id) = daemon.services.board(&project).create(&Author::Operator, edit).await?;
     record(&daemon, "create_task", &project, &id);
@@ -152,7 +153,7 @@ async fn create(
 async fn update(
     daemon: State,
     Path((project, id)): Path<(ProjectName, String)>,
-    Json(edit): Json<Edit>,
+    Body(edit): Body<Edit>,
 ) -> ApiResult<TaskDetail> {
     let id = task_id(&id)?;
     let board = daemon.services.board(&project).update(&Author::Operator, &id, edit).await?;

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use axum::Json;
-use axum::extract::Path;
+use axum::extract::{Path, Query};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,8 @@ use tabherd_config::{AgentName, Grants, SavedName, SitePattern, ThreadId, format
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
-use super::{Api, ApiResult};
+use super::{Api, ApiResult, runs};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -64,12 +65,17 @@ impl From<Caller> for TokenView {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct StopOptions {
+    /// Also cancel the runs that the thread has started or works in.
+    #[serde(default)]
+    cancel_runs: bool,
+}
+
 pub fn routes(api: &mut Api) {
     api.get("/tokens", list, "List the threads");
     api.post("/tokens", create, "Make a thread, and show its token once");
     api.delete("/tokens/{id}", revoke, "Revoke a token");
-    let stop = |daemon, id| set_stopped(daemon, id, true);
-    let resume = |daemon, id| set_stopped(daemon, id, false);
     api.post("/threads/{id}/stop", stop, "Hold all calls of a thread and its children");
     api.post("/threads/{id}/resume", resume, "Resume a stopped thread and its children");
 }
@@ -78,7 +84,7 @@ async fn list(daemon: State) -> Json<Vec<TokenView>> {
     Json(daemon.services.all_threads().list().into_iter().map(TokenView::from).collect())
 }
 
-pub async fn create(daemon: State, Json(new): Json<NewThread>) -> ApiResult<Credential> {
+pub async fn create(daemon: State, Body(new): Body<NewThread>) -> ApiResult<Credential> {
     Ok(Json(create_thread(&daemon, NewThread { schedule: None, ..new }).await?))
 }
 
@@ -130,7 +136,19 @@ fn terms(new: &NewThread) -> String {
         .join("; ")
 }
 
-async fn set_stopped(daemon: State, Path(id): Path<ThreadId>, stopped: bool) -> ApiResult<()> {
+async fn stop(daemon: State, Path(id): Path<ThreadId>, Query(options): Query<StopOptions>) -> ApiResult<()> {
+    let stopped = set_stopped(&daemon, id, true).await;
+    if options.cancel_runs {
+        runs::cancel_all_of(&daemon, id).await;
+    }
+    stopped
+}
+
+async fn resume(daemon: State, Path(id): Path<ThreadId>) -> ApiResult<()> {
+    set_stopped(&daemon, id, false).await
+}
+
+async fn set_stopped(daemon: &Daemon, id: ThreadId, stopped: bool) -> ApiResult<()> {
     let thread = daemon.services.threads.get(id).ok_or(ThreadError::Unknown(id))?;
     daemon.actors.set_stopped(id, stopped).await?;
     daemon.record(if stopped { "stop" } else { "resume" }, Entry::about(&thread.agent, id));

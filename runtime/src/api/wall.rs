@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tabherd_actors::activity::Feed;
 use tabherd_actors::caller::Caller;
-use tabherd_actors::tab::{ListTabs, TabInfo};
-use tabherd_config::ThreadId;
-use tabherd_protocol::api::approvals::GateView;
+use tabherd_actors::tab::{ListTabs, TabInfo, TabStatus};
+use tabherd_config::{AgentName, ThreadId};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_protocol::api::runs::RunView;
 use tokio::time::{sleep, timeout};
 
@@ -40,6 +40,31 @@ struct Card {
     tabs: Vec<TabInfo>,
     #[serde(flatten)]
     feed: Feed,
+    working: bool,
+}
+
+/// What a paired device gets of a [`Card`].
+#[derive(Serialize, Deserialize)]
+struct DeviceCard {
+    id: ThreadId,
+    agent: AgentName,
+    stopped: bool,
+    /// A node of an earlier release does not say.
+    #[serde(default)]
+    working: bool,
+    tabs: Vec<TabInfo>,
+}
+
+impl DeviceCard {
+    /// It has only the tabs of a hand-off, which are those that the device may open.
+    fn of(card: &RawValue, gates: &[GateView]) -> Option<Box<RawValue>> {
+        let mut card: Self = serde_json::from_str(card.get()).ok()?;
+        let hand_offs =
+            || gates.iter().filter(|gate| gate.thread == card.id && gate.kind == GateKind::Handoff);
+        card.tabs
+            .retain(|tab| hand_offs().any(|gate| gate.tab == Some(tab.id) || tab.state == TabStatus::Human));
+        to_raw_value(&card).ok()
+    }
 }
 
 /// What one node has for the wall.
@@ -63,8 +88,9 @@ struct Update {
 
 const WALL_DOCS: &str = r#"Follow every thread
 About once a second, and sooner on a change, a text message has "threads" (every id), "cards" (each Token
-that has changed, with its "tabs", "deeds", "count", "sites" and "running"), "approvals", "runs" (those
-that are not over) and "problems"."#;
+that has changed, with its "tabs", "deeds", "count", "sites", "running" and "working"), "approvals", "runs"
+(those that are not over) and "problems". A paired device gets no runs and no problems, and of each agent only
+"id", "agent", "stopped", "working" and the "tabs" of its hand-off."#;
 
 pub fn routes(api: &mut Api) {
     api.get("/wall", open, WALL_DOCS);
@@ -75,10 +101,11 @@ async fn open(
     Extension(auth): Extension<OperatorAuth>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
-    socket::accept(upgrade, daemon.0.clone(), auth, move |socket| follow(daemon.0, socket))
+    let is_device = auth.is_device();
+    socket::accept(upgrade, daemon.0.clone(), auth, move |socket| follow(daemon.0, socket, is_device))
 }
 
-async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
+async fn follow(daemon: Arc<Daemon>, socket: WebSocket, is_device: bool) -> Option<()> {
     let (services, (mut outbox, mut inbox)) = (&daemon.services, socket.split());
     let (mut calls, mut gates) = (services.activity.subscribe(), services.gates.subscribe());
     let mut sent = HashMap::<ThreadId, String>::new();
@@ -87,12 +114,21 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
             let Some(cluster) = &services.cluster else { return Vec::new() };
             peers::gather::<NodeWall>(cluster, "/node/wall").await
         };
-        let threads = services.all_threads().list();
+        let mut threads = services.all_threads().list();
         let (waiting, mut all, others) =
             tokio::join!(approvals::waiting(services), node_wall(&daemon), others);
         for other in others {
             all.cards.extend(other.cards);
             all.runs.extend(other.runs);
+        }
+        let mut problems = [status::problems(services), waiting.problems].concat();
+        if is_device {
+            // A thread that can do nothing is a person's own browser.
+            threads.retain(|thread| !thread.grants.can.is_empty());
+            let cards = all.cards.into_iter().filter(|(id, _)| threads.iter().any(|thread| thread.id == *id));
+            let cards = cards.filter_map(|(id, card)| Some((id, DeviceCard::of(&card, &waiting.gates)?)));
+            all = NodeWall { cards: cards.collect(), runs: Vec::new() };
+            problems.clear();
         }
         let cards = all.cards.into_iter().filter_map(|(thread, json)| {
             (sent.insert(thread, json.get().to_owned()).as_deref() != Some(json.get())).then_some(json)
@@ -102,7 +138,7 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
             threads: threads.iter().map(|thread| thread.id).collect(),
             approvals: waiting.gates,
             runs: all.runs,
-            problems: [status::problems(services), waiting.problems].concat(),
+            problems,
         };
         sent.retain(|thread, _| update.threads.binary_search(thread).is_ok());
         socket::send(&mut outbox, socket::json(&update)).await?;
@@ -119,16 +155,20 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
 
 pub async fn node_wall(daemon: &Daemon) -> NodeWall {
     let (services, threads) = (&daemon.services, daemon.services.threads.list());
-    let cards = join_all(threads.iter().map(|thread| card(daemon, thread))).await.into_iter().flatten();
+    let runs: Vec<_> = services.runs.list().into_iter().filter(|run| !run.status.is_over()).collect();
+    let cards =
+        join_all(threads.iter().map(|thread| card(daemon, thread, &runs))).await.into_iter().flatten();
     NodeWall {
         cards: cards.filter_map(|card| Some((card.thread.id, to_raw_value(&card).ok()?))).collect(),
-        runs: services.runs.list().into_iter().filter(|run| !run.status.is_over()).collect(),
+        runs,
     }
 }
 
 /// A thread's card. `None` if the thread is slow to answer, which must not hold up the others.
-async fn card(daemon: &Daemon, thread: &Caller) -> Option<Card> {
+async fn card(daemon: &Daemon, thread: &Caller, runs: &[RunView]) -> Option<Card> {
     let listed = daemon.services.thread_actors.get(thread.id).send(ListTabs);
     let tabs = timeout(MAX_UPDATE_INTERVAL, listed).await.ok()?.ok()?.unwrap_or_default();
-    Some(Card { thread: thread.clone().into(), tabs, feed: daemon.services.activity.of(thread.id) })
+    let feed = daemon.services.activity.of(thread.id);
+    let working = feed.is_active() || runs.iter().any(|run| run.is_under_way_for(thread.id));
+    Some(Card { thread: thread.clone().into(), tabs, feed, working })
 }

@@ -12,6 +12,7 @@ use tabherd_providers::database::ConnectionInfo;
 
 use super::logins::WireSecret;
 use super::{Api, ApiResult};
+use crate::body::Body;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -64,14 +65,14 @@ async fn connections(daemon: State, Path(project): Path<ProjectName>) -> ApiResu
 async fn add_connection(
     daemon: State,
     Path(project): Path<ProjectName>,
-    Json(NewConnection { name, url, writable, password, replace }): Json<NewConnection>,
+    Body(NewConnection { name, url, writable, password, replace }): Body<NewConnection>,
 ) -> ApiResult<ConnectionInfo> {
     let connections = daemon.services.connections(&project);
     let url = secrecy::ExposeSecret::expose_secret(&url.0);
     let plan = connections.plan(name, url, writable, password.map(|sent| sent.0)).await?;
     if plan.replaces && !replace && !connections.list().await?.contains(&plan.connection) {
         let fact = format!("A different connection is saved as {}, and stays as it is", plan.connection.name);
-        return Err(ApiError::new(StatusCode::CONFLICT, format!("{fact}. Add --replace to change it.")));
+        return Err(ApiError::new(StatusCode::CONFLICT, fact).hint(". Add --replace to change it."));
     }
     connections.add(&plan).await?;
     let what = if plan.replaces { "replace-connection" } else { "add-connection" };
@@ -103,7 +104,7 @@ async fn secrets(daemon: State, Path(project): Path<ProjectName>) -> ApiResult<V
 async fn set_secret(
     daemon: State,
     Path(project): Path<ProjectName>,
-    Json(NewSecret { info: SecretInfo { environment, name, origin }, value }): Json<NewSecret>,
+    Body(NewSecret { info: SecretInfo { environment, name, origin }, value }): Body<NewSecret>,
 ) -> ApiResult<()> {
     let requests = daemon.services.requests(&project);
     let replaces = requests.secrets(&environment).await?.contains_key(&name);

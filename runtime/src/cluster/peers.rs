@@ -96,11 +96,10 @@ pub async fn read<T: DeserializeOwned>(response: Response) -> Result<T, PeerErro
     if status.is_success() {
         return serde_json::from_slice(&body).map_err(|_| PeerError::OutcomeUnknown);
     }
-    let refusal = serde_json::from_slice::<Refusal>(&body).map(|refusal| refusal.error);
-    Err(PeerError::Refused(ApiError::new(
-        status,
-        refusal.unwrap_or_else(|_| format!("another node says {status}")),
-    )))
+    Err(PeerError::Refused(match serde_json::from_slice(&body) {
+        Ok(Refusal { error, plain }) => ApiError::new(status, error).plainly(plain),
+        Err(_) => ApiError::new(status, format!("another node says {status}")),
+    }))
 }
 
 /// Sends a POST with a JSON body, or without one a GET, and parses the answer.

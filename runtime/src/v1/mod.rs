@@ -7,17 +7,16 @@ mod runs;
 
 use std::sync::Arc;
 
-use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::routing::any;
-use serde::de::DeserializeOwned;
 use tabherd_actors::caller::Caller;
 use tabherd_config::{AgentName, ErrorCode, ToolError};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::auth;
+use crate::body::Body;
 use crate::daemon::{Daemon, Routes};
 use crate::error::ApiError;
 
@@ -58,22 +57,6 @@ impl Thread {
     /// The thread, for a request that starts or changes something, which the operator's stop holds.
     fn acting(&self) -> Result<&Caller, ApiError> {
         if self.caller.is_stopped() { Err(refusal(Caller::stop_refusal())) } else { Ok(&self.caller) }
-    }
-}
-
-/// A JSON body, whatever its declared type. A flaw in it is answered in JSON, with its place.
-struct Body<T>(T);
-
-impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        let bytes = Bytes::from_request(request, state)
-            .await
-            .map_err(|it| ApiError::new(it.status(), it.body_text()))?;
-        axum::Json::from_bytes(&bytes)
-            .map(|json| Self(json.0))
-            .map_err(|it| ApiError::invalid(it.body_text()))
     }
 }
 

@@ -113,7 +113,7 @@ async fn create_token(daemon: State, key: Key, Body(asked): Body<NewToken>) -> A
         fence: asked.sites.or_else(|| key.0.fences.last().cloned()),
         ..NewThread::default()
     };
-    let created = tokens::create(daemon.clone(), Json(new)).await?;
+    let created = tokens::create(daemon.clone(), Body(new)).await?;
     if !key.0.is_valid() {
         daemon.actors.revoke(created.id).await?;
         return Err(refusal(Caller::revocation()));

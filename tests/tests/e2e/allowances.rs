@@ -61,7 +61,7 @@ async fn grants_that_cannot_hold_are_refused_with_the_way_out() {
         (&["--allow", "other"], "--for DUR"),
         (&["--allow", "edits"], "none of edit"),
         (&["--allow", "edit", "--read-only"], "only one of them"),
-        (&["--allow-times", "3"], "as in --allow edit"),
+        (&["--allow-times", "3"], "caps --allow"),
     ] {
         let refusal = daemon.refused(&[&["token", "create", "ada"], flags].concat()).await;
         assert!(refusal.contains(said), "{refusal}");

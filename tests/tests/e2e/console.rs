@@ -2,9 +2,9 @@
 
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Daemon, LOCAL, Model, Move, Person, Reply, eventually, http_client};
-
-use crate::takeover::{LIVE_PAGE, MIDDLE};
+use tabherd_tests::{
+    Agent, Daemon, LIVE_PAGE, LOCAL, MIDDLE, Model, Move, Person, Reply, eventually, http_client,
+};
 
 const GRANTED: &[&str] = &["--site", "local"];
 
@@ -33,7 +33,8 @@ async fn a_person_watches_takes_over_types_and_resumes() {
              <input id=note aria-label=Note style='{MIDDLE}' oninput=\"document.body.style.background = 'blue'\">"
         ))
         .await;
-    person.sees("Open 127.0.0.1").await.shows("<img src=x onerror=alert(1)>");
+    person.sees("Open 127.0.0.1").await;
+    person.sees("<img src=x onerror=alert(1)>").await;
     person.sees_colour(0).await;
     person.finds_it_accessible().await;
 
@@ -41,7 +42,7 @@ async fn a_person_watches_takes_over_types_and_resumes() {
     person.sees(LIVE_PAGE).await;
     person.sees_colour(0).await;
     agent.snapshot().await.ok();
-    person.click(LIVE_PAGE).await;
+    person.clicks_the_page().await;
     person.sees("You have control").await;
     agent.snapshot().await.refused("human_control");
     person.types("Hi +x").await;
@@ -74,15 +75,16 @@ async fn a_hand_off_ends_signed_in_and_the_password_stays_with_the_person() {
     let pending = agent.call("browser_handoff", json!({"reason": "Please sign in"})).await;
     person.click("link \"Review ada\"").await;
     person.sees("Hand back").await.shows("Please sign in");
-    person.click(LIVE_PAGE).await;
+    person.clicks_the_page().await;
     person.types(PASSWORD).await;
     person.browser.press("Enter").await.ok();
     daemon.site.wait_for("/in").await;
     person.sees("Save this login?").await.lacks(PASSWORD);
     person.finds_it_accessible().await;
     person.click("button \"Save login\"").await;
-    person.sees("Saved for ada").await;
+    person.is_told("Saved for ada").await;
     person.fill("Note to the agent", "All yours").await;
+    person.until("!document.querySelector('.beside .primary').disabled").await;
     person.browser.press("Control+Enter").await.ok();
     answer_to(&agent, &pending).await.ok().shows("All yours").shows("Welcome").lacks(PASSWORD);
     assert_eq!(daemon.files_holding(PASSWORD), [] as [std::path::PathBuf; 0]);
@@ -91,7 +93,7 @@ async fn a_hand_off_ends_signed_in_and_the_password_stays_with_the_person() {
     agent.goto(&form).await;
     let pending = agent.call("browser_handoff", json!({"reason": "Once more"})).await;
     person.sees("Once more").await;
-    person.click(LIVE_PAGE).await;
+    person.clicks_the_page().await;
     person.types("a typo").await;
     person.browser.press("Enter").await.ok();
     person.click("button \"Save login\"").await;
@@ -124,13 +126,13 @@ async fn a_person_goes_where_the_agent_may_not_and_signs_it_in() {
     person.fill("Address", &daemon.site.page(&form)).await;
     person.click("button \"Open\"").await;
     person.sees("Opened by you").await;
-    person.click(LIVE_PAGE).await;
+    person.clicks_the_page().await;
     person.types("poppy77").await;
     person.browser.press("Enter").await.ok();
     daemon.site.expect(&["in"]).await;
     person.fill("Address", &daemon.url()).await;
     person.browser.press("Enter").await.ok();
-    person.sees("Tabherd's own address").await;
+    person.is_told("Tabherd's own address").await;
     person.click("button \"Close this tab\"").await;
     eventually("the visit ends", async || daemon.list("token").await.len() == 1).await;
 
@@ -245,10 +247,13 @@ async fn a_token_is_made_and_revoked_and_a_setting_changed() {
     assert_eq!(status().await, StatusCode::UNAUTHORIZED);
 
     person.open("settings").await;
-    for (quality, outcome, in_force) in [("0", "1 to 100", "75\n"), ("40", "Saved", "40\n")] {
+    for (quality, outcome, in_force) in
+        [("0", "Not saved: it takes a whole number", "75\n"), ("40", "Saved", "40\n")]
+    {
         person.fill("Screenshot quality", quality).await;
         person.browser.press("Tab").await.ok();
-        person.sees(outcome).await;
+        let shown = "[...document.querySelectorAll('.outcome')].map(it => it.textContent).join('')";
+        person.until(&format!("{shown}.startsWith('{outcome}')")).await;
         assert_eq!(daemon.cli(&["settings", "get", "browser.screenshot_quality"]).await, in_force);
     }
     person.click("button \"Restore defaults\"").await;
@@ -295,8 +300,10 @@ async fn stop_ends_a_delegated_run_and_its_parent_goes_on() {
     let (parent, person) = tokio::join!(daemon.agent("ada", &grants), Person::at(&daemon));
     let order = json!({"goal": "Find the lamp", "url": daemon.site.page("<h1>Lamps</h1>"), "wait_ms": 0});
     let task = json!({"task": parent.call("browser_use", order).await.ok().header("task"), "wait_ms": 45000});
-    person.sees("of 24 steps").await.shows("1 agent working for it").shows("Find the lamp");
+    person.sees("of 24 steps").await.shows("Find the lamp");
+    person.sees("1 agent working for it").await;
     person.sees("link \"Watch ada\"").await;
+    person.sees("Open 127.0.0.1").await;
     person.finds_it_accessible().await;
     person.click("button \"Stop ada\"").await;
     assert_eq!(parent.call("task_status", task).await.header("status"), "cancelled");

@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Api, Daemon, GRANTED, LOCAL, Model, Move, Person, eventually};
+use tabherd_tests::{Agent, Api, Daemon, GRANTED, LOCAL, MIDDLE, Model, Move, Person, eventually};
 
 /// `line` is a method and a path after `/api`.
 async fn api(daemon: &Daemon, line: &str, body: Value) -> Value {
@@ -34,8 +34,8 @@ async fn a_click_acts_once_and_not_on_what_has_just_taken_its_place() {
     person.click("checkbox \"k2 Sand\"").await;
     person.finds_it_accessible().await;
     person.click("button \"Save\"").await;
+    eventually("it is saved", async || task().await["depends_on"] == json!(["k2"])).await;
     person.sees("Blocked").await;
-    assert_eq!(task().await["depends_on"], json!(["k2"]));
 
     // A second tap, which comes as soon as the first has had its effect.
     let tap_again = "new MutationObserver((_, observer) => {
@@ -44,9 +44,8 @@ async fn a_click_acts_once_and_not_on_what_has_just_taken_its_place() {
       }).observe(document.body, {subtree: true, childList: true, characterData: true})";
     person.evaluate(tap_again).await;
     person.click("button \"Archive\"").await;
-    person.sees("Archived k1").await;
-    eventually("the tap has come", async || person.evaluate("window.tapped").await.text.contains("true"))
-        .await;
+    person.is_told("Archived k1").await;
+    person.until("window.tapped").await;
     person.browser.snapshot().await.lacks("Delete for good");
     person.finds_it_accessible().await;
     person.click("button \"Undo").await;
@@ -68,21 +67,20 @@ async fn sharing_stops_and_a_tab_closes_one_at_a_time() {
     person
         .evaluate("[...document.querySelectorAll('.rows button')].slice(0, 2).forEach(it => it.click())")
         .await;
-    person.sees("Stopped sharing a.example").await;
-    person.sees("Stopped sharing b.example").await;
+    person.is_told("Stopped sharing a.example").await;
+    person.is_told("Stopped sharing b.example").await;
     assert_eq!(shared().await, json!([origins[2]]));
     person.click("button \"Undo: Stopped sharing a").await;
     eventually("it is shared again", async || shared().await == json!([origins[0], origins[2]])).await;
 
-    let link = "<title>Desk</title><a href=/help target=_blank style='position: fixed; inset: 0'>Help</a>";
+    let link = format!("<title>Desk</title><a href=/help target=_blank style='{MIDDLE}'>Help</a>");
     daemon.site.page_at("/help", "<title>Help</title>");
     let desk =
-        api(&daemon, "POST /agents/project_default/sign-in", json!({"address": daemon.site.page(link)}))
+        api(&daemon, "POST /agents/project_default/sign-in", json!({"address": daemon.site.page(&link)}))
             .await;
     person.open(&format!("tabs/{}", desk.as_str().unwrap())).await;
-    person.click("\"The live page\"").await;
-    let address = "document.querySelector('[name=address]')?.value ?? ''";
-    eventually("the popup is shown", async || person.evaluate(address).await.text.contains("/help")).await;
+    person.clicks_the_page().await;
+    person.is_at("/help").await;
     person.click("button \"Close this tab\"").await;
     person.click("button \"Close\"").await;
     eventually("one tab is left", async || daemon.list("tabs").await.len() == 1).await;
@@ -136,6 +134,9 @@ async fn those_that_wait_come_first_and_each_keeps_its_note() {
     let person = Person::at(&daemon).await;
     let idle = daemon.agent("idle", &["--test-site", "local", "--can", "http"]).await;
     let _waiting = [ask_for_a_site(&daemon, "ada").await, ask_for_a_site(&daemon, "bob").await];
+    for control in ["Stop idle", "Review ada", "Review bob"] {
+        person.sees(control).await;
+    }
     let wall = person.sees("2 waiting for you").await.text;
     assert!(wall.find("Stop bob").unwrap() < wall.find("Stop idle").unwrap(), "{wall}");
     person.click("button \"Stop idle\"").await;
@@ -231,7 +232,8 @@ async fn forms_offer_what_is_taken_and_refuse_in_a_person_s_words() {
     person.sees("90d").await;
     person.click("button \"Restore defaults\"").await;
     person.click("button \"Restore\"").await;
-    person.sees("has its default").await.lacks("high").lacks("90d");
+    person.is_told("has its default").await;
+    person.browser.snapshot().await.lacks("high").lacks("90d");
 
     person.open("tokens").await;
     person.click("button \"New token\"").await;
@@ -242,6 +244,17 @@ async fn forms_offer_what_is_taken_and_refuse_in_a_person_s_words() {
     person.browser.fill(&times, "3").await.ok();
     person.click("button \"Create token\"").await;
     person.sees("“At most this often” caps").await.lacks("--allow");
+    person.fill("Sites", "a*b.example").await;
+    person.click("button \"Create token\"").await;
+    person.sees("is not a site pattern").await.lacks("deserialize").lacks("grants.sites").lacks("at line");
+    person.open("runs/r9").await;
+    person.sees("There is no run r9").await;
+    person.open("runs/nine").await;
+    person.sees("There is nothing at this address").await;
+    let refusal = Api::of(&daemon).request(Method::DELETE, "/tabs/t9").send().await.unwrap();
+    let both =
+        json!({"error": "there is no tab t9; `tabherd tabs list` shows them", "plain": "there is no tab t9"});
+    assert_eq!(refusal.json::<Value>().await.unwrap(), both);
 }
 
 #[tokio::test]
@@ -278,7 +291,8 @@ async fn a_login_is_edited_and_a_connection_and_a_secret_are_kept() {
         person.click("button \"Save secret\"").await;
         person.sees(answer).await;
     }
-    person.sees("Saved key").await.lacks("poppy-7788");
+    person.is_told("Saved key").await;
+    person.sees("button \"Replace key").await.lacks("poppy-7788");
     assert_eq!(daemon.list("secrets").await[0]["origin"], "https://api.example.com");
     let add = ["logins", "add", "--site", "https://*.example.com", "--username", "ada", "--agent", "ada"];
     assert!(daemon.try_cli(&add, "tulip-42x").await.stderr.contains("No page can be at"));
@@ -342,6 +356,6 @@ async fn a_flow_is_read_scheduled_and_deleted() {
     person.finds_it_accessible().await;
     person.click("button \"Delete\"").await;
     person.click("button \"Delete flow\"").await;
-    person.sees("Deleted water").await;
+    person.is_told("Deleted water").await;
     assert!(!folder.join("water.toml").exists() && folder.join("typo.toml").exists());
 }

@@ -2,9 +2,7 @@
 
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
-use tabherd_tests::{Daemon, GRANTED, Person, eventually, http_client};
-
-use crate::takeover::{LIVE_PAGE, MIDDLE};
+use tabherd_tests::{Daemon, GRANTED, MIDDLE, Model, Move, Person, http_client};
 
 async fn pair(daemon: &Daemon) -> String {
     let link = daemon.cli(&["console", "--pair"]).await;
@@ -61,8 +59,10 @@ async fn a_device_can_only_answer_and_stop_and_lasts_until_it_is_revoked() {
 
 #[tokio::test]
 async fn from_a_phone_a_person_answers_signs_in_and_stops() {
-    let daemon = Daemon::start().await;
-    let (agent, person) = tokio::join!(daemon.agent("ada", GRANTED), Person::on_a_phone(&daemon));
+    let model = Model::start(|_, _| Move::Hang).await;
+    let daemon = model.daemon().await;
+    let grants = [GRANTED, &["--can", "browser,browser_use"]].concat();
+    let (agent, person) = tokio::join!(daemon.agent("ada", &grants), Person::on_a_phone(&daemon));
     let page = format!(
         "<button onclick=\"report('paid')\">Pay</button>
         <input aria-label=User style='{MIDDLE}' type=email onmousedown=\"if (value) {{ event.preventDefault(); other.focus() }}\">
@@ -75,17 +75,14 @@ async fn from_a_phone_a_person_answers_signs_in_and_stops() {
 
     let pending = agent.call("browser_handoff", json!({"reason": "Please sign in"})).await;
     person.click("link \"Take over\"").await;
-    person.sees(LIVE_PAGE).await;
+    person.sees_the_page().await;
     person.evaluate("document.querySelector('canvas').clientWidth > 900").await.shows("\ntrue\n");
     person.finds_it_accessible().await;
     let tap = "{ const canvas = document.querySelector('canvas'), box = canvas.getBoundingClientRect();
         const at = {pointerType: 'touch', isPrimary: true, clientX: box.x + box.width / 2, clientY: box.y + box.height / 2};
         for (const type of ['pointerdown', 'pointerup']) canvas.dispatchEvent(new PointerEvent(type, at)) }";
     person.evaluate(tap).await;
-    eventually("the keyboard opens", async || {
-        person.evaluate("document.activeElement.inputMode").await.text.contains("email")
-    })
-    .await;
+    person.until("document.activeElement.inputMode === 'email'").await;
     // A word that the keyboard is still composing, and then a tap that moves the focus.
     person.evaluate("document.activeElement.value = 'grace'").await;
     person.evaluate(tap).await;
@@ -94,9 +91,18 @@ async fn from_a_phone_a_person_answers_signs_in_and_stops() {
     let user = agent.snapshot().await.text.lines().find(|line| line.contains("\"User\"")).unwrap().to_owned();
     assert!(user.ends_with("grace"), "{user}");
 
+    let run = agent.call("browser_use", json!({"goal": "Find the lamp", "wait_ms": 0})).await.ok();
+    let first_update = "new Promise(resolve => {
+        const socket = new WebSocket(`ws://${location.host}/api/wall`, ['tabherd', localStorage['tabherd.session']]);
+        socket.onmessage = ({data}) => data.includes('ada') && resolve(data) })";
+    person.evaluate(first_update).await.shows(r#"tabs\":[]"#).lacks("lamp").lacks("deeds").lacks("grants");
+
     person.open("wall").await;
+    person.sees("th1").await;
     person.click("button \"Stop ada\"").await;
     person.click("button \"Stop\"").await;
+    let ended = agent.call("task_status", json!({"task": run.header("task"), "wait_ms": 45000})).await;
+    assert_eq!(ended.header("status"), "cancelled");
     person.sees("Stopped").await;
     agent.snapshot().await.refused("human_control");
 }

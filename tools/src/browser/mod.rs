@@ -99,7 +99,8 @@ pub fn address(written: &str) -> Result<url::Url, ToolError> {
         }
     };
     let url = parsed.map_err(|error| {
-        invalid(format!("`url` \"{}\" is not a whole address ({error}).", excerpt(written, 100)))
+        invalid(format!("\"{}\" is not a whole address ({error}).", excerpt(written, 100)))
+            .hint(" Correct `url`.")
     })?;
     if url.as_str().len() > MAX_URL_BYTES {
         return Err(invalid(format!("`url` is over {MAX_URL_BYTES} bytes.")));

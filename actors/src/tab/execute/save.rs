@@ -76,12 +76,19 @@ async fn markdown(page: &LivePage) -> Result<(String, bool), PageError> {
 
 /// A printout is a file that the page has made, so it is kept as a download is.
 pub(super) async fn receive_printout(tab: &TabRef, page: &LivePage, request: PrintRequest) {
-    if request.dropped > 0 {
+    let for_person = request.for_person;
+    let note_failure = |reason: Option<String>| {
+        let fact = "the page asked to print, which failed";
+        match reason {
+            _ if for_person => tab.note_for_person(fact.to_owned()),
+            Some(reason) => tab.note(format!("{fact}: {reason}")),
+            None => tab.note(format!("{fact}; try browser_save")),
+        }
+    };
+    if request.dropped > 0 && !for_person {
         tab.note("the page asked to print again before its first PDF was made, and only that one is kept");
     }
-    let Some(printout) = request.printout().await else {
-        return tab.note("the page asked to print, which failed; try browser_save");
-    };
+    let Some(printout) = request.printout().await else { return note_failure(None) };
     let (name, origin) =
         (file_name(tab, &printout.title, "pdf"), printout.origin.clone().or_else(|| page.origin()));
     let printing = async {
@@ -89,6 +96,7 @@ pub(super) async fn receive_printout(tab: &TabRef, page: &LivePage, request: Pri
         Ok((Download::of_bytes(name, file, Vec::from_iter(origin)).await.map_err(failed)?, notes))
     };
     match printing.await {
+        Ok((download, _)) if for_person => download.receive_for_person(tab, page).await,
         Ok((download, notes)) => {
             tab.note(
                 ["the page asked to print, which gives a PDF"]
@@ -99,10 +107,8 @@ pub(super) async fn receive_printout(tab: &TabRef, page: &LivePage, request: Pri
             );
             download.receive(tab, page).await;
         }
-        Err(PageError::Refused(error)) => {
-            tab.note(format!("the page asked to print, which failed: {}", error.message))
-        }
-        Err(_) => tab.note("the page asked to print, which failed; try browser_save"),
+        Err(PageError::Refused(error)) => note_failure(Some(error.message)),
+        Err(_) => note_failure(None),
     }
 }
 

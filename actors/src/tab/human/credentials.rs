@@ -50,9 +50,14 @@ impl Credentials {
 
     /// Masks what was typed once the page has moved on, or the agent has the tab again.
     pub async fn follow_page(&mut self, page: &Page) {
-        if (self.tab.controller() == Controller::Agent || page.location().document != self.document)
-            && let Err(error) = self.mask_typed().await
-        {
+        if self.tab.controller() == Controller::Agent || page.location().document != self.document {
+            self.finish().await;
+        }
+    }
+
+    /// As [`Self::mask_typed`], where there is no one to tell of a failure.
+    pub async fn finish(&mut self) {
+        if let Err(error) = self.mask_typed().await {
             tracing::warn!(reason = error.message, "a sign-in could not be recorded");
         }
     }

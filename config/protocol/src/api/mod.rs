@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Refusal {
     pub error: String,
+    /// The same in a person's words, where `error` names commands, flags or a parser's terms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -168,6 +168,11 @@ pub struct RunView {
 }
 
 impl RunView {
+    /// Whether it is not over, and `thread` has started it or works in it.
+    pub fn is_under_way_for(&self, thread: ThreadId) -> bool {
+        !self.status.is_over() && [self.owner, self.thread].contains(&thread)
+    }
+
     pub fn is_closed(&self) -> bool {
         self.status.is_over() && !self.can_continue
     }

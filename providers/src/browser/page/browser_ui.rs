@@ -25,7 +25,7 @@ impl Shared {
         }
     }
 
-    /// What a person copies or prints, such as their recovery codes, is not for the agent.
+    /// What a person copies, such as their recovery codes, is not for the agent.
     pub(super) fn on_copy(self: &Arc<Self>, event: Event<'_>) {
         if !self.acts_for_person() {
             let recipient = self.file_recipient();
@@ -35,12 +35,11 @@ impl Shared {
     }
 
     pub(super) fn on_print(self: &Arc<Self>, session: &Session, context: i64, event: Event<'_>) {
-        if self.acts_for_person() {
-            return;
-        }
-        let recipient = self.file_recipient();
+        let (recipient, for_person) = (self.file_recipient(), self.acts_for_person());
         for waiting in &mut recipient.state().page_events {
-            if let PageEvent::Print(request) = waiting {
+            if let PageEvent::Print(request) = waiting
+                && request.for_person == for_person
+            {
                 request.dropped += 1;
                 return;
             }
@@ -49,7 +48,7 @@ impl Shared {
             self.state().frames.iter().find(|it| it.has_world(session, context)).map(|it| it.origin.clone());
         let origin = source.as_deref().and_then(Origin::of_address);
         let printout = UnparsedPayload::of(event);
-        recipient.report(PageEvent::Print(PrintRequest { printout, origin, dropped: 0 }));
+        recipient.report(PageEvent::Print(PrintRequest { printout, origin, dropped: 0, for_person }));
     }
 
     pub(super) fn on_passkey(&self, session: &Session, context: i64, event: Event<'_>) -> Option<()> {

@@ -1,6 +1,6 @@
 // What an agent is doing, as the wall and the watch screen both say it.
 
-import { post, remove } from "./api.js";
+import { post } from "./api.js";
 import { h } from "./dom.js";
 import { liveState, isManual } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
@@ -10,8 +10,6 @@ import { agentLabel, outcomeLabel, outcomeTone } from "./wording.js";
 
 /** @import { Approval, Card, Step, Tab } from "./types.js" */
 
-/** How long after its last call an agent counts as working, since a model thinks between calls. */
-const IDLE_AFTER = 15_000;
 /** @type {Record<string, string>} */
 const PROFILES = { project: "Uses your shared sign-in", remote: "In your own browser" };
 
@@ -38,19 +36,12 @@ export const outcomeView = (error) => error && h("span.outcome", { class: outcom
 export const approvalOf = (card) => liveState.approvals.find((approval) => approval.thread === card.id);
 
 /** @param {Card} card */
-export const runsOf = (card) => liveState.runs.filter((run) => run.thread === card.id || run.owner === card.id);
-
-/** @param {Card} card */
-export const isWorking = (card) =>
-  runsOf(card).length > 0 || card.running > 0 || Date.now() - (card.deeds.at(-1)?.at ?? 0) < IDLE_AFTER;
-
-/** @param {Card} card */
 export function stateBadge(card) {
   if (isManual(card)) return badge("Opened by you", "you");
   if (card.stopped) return badge("Stopped", "bad");
   if (approvalOf(card)) return badge("Waiting for you", "warn");
   if (card.tabs.some((tab) => tab.state === "human")) return badge("You have control", "you");
-  return isWorking(card) ? badge(card.tabs.length ? "Browsing" : "Working", "good pulse") : badge("Idle");
+  return card.working ? badge(card.tabs.length ? "Browsing" : "Working", "good pulse") : badge("Idle");
 }
 
 /** Newest first. @param {Step[]} deeds */
@@ -65,11 +56,7 @@ export function stepsView(deeds) {
 export const setController = (tab, holder) => post(`/tabs/${tab}/holder`, holder);
 
 /** Holds its calls and cancels its runs. Its token stays, so its conversation goes on. @param {Card} card */
-export async function stop(card) {
-  const runs = runsOf(card);
-  await post(`/threads/${card.id}/stop`);
-  await Promise.all(runs.map((run) => remove(`/runs/${run.id}`)));
-}
+export const stop = (card) => post(`/threads/${card.id}/stop?cancel_runs=true`);
 
 /** Also gives back `tab`, if a person has it. @param {Card} card @param {Tab} [tab] */
 export const resume = (card, tab) => (tab ? setController(tab.id, "agent") : post(`/threads/${card.id}/resume`));

@@ -5,7 +5,7 @@ import { get, remove } from "./api.js";
 import { h } from "./dom.js";
 import { liveState } from "./live_state.js";
 import { ask, confirmFirst } from "./modal.js";
-import { badge, chips, empty, field, heading, loaded, smallButton, table, toast } from "./ui.js";
+import { badge, chips, countField, empty, field, heading, loaded, smallButton, table, toast } from "./ui.js";
 import { capitalize, formatDate, shortUrl, within } from "./format.js";
 
 /** @import { Allowance, Approval, Card, Screen, Term } from "./types.js" */
@@ -26,7 +26,7 @@ export const askForTerm = ({ agent, subject }, allow) =>
       h(
         "div.pair",
         field("For", "for", { value: "1h", required: true, hint: "Such as 30m, 8h or 2d." }),
-        field("At most this often", "times", { type: "number", min: 1, hint: "This one is the first." }),
+        countField("At most this often", "times", { hint: "This one is the first." }),
       ),
     ],
   });

@@ -1,11 +1,11 @@
 // The operator's API. The session goes as a bearer: a cookie would reach every server on this host.
 
 import { redraw } from "./dom.js";
-import { reworded } from "./wording.js";
 
 const SESSION_KEY = "tabherd.session";
 const REQUEST_TIMEOUT = 55_000;
 const RECONNECT_DELAY = 1000;
+const NO_ANSWER = "The daemon did not answer.";
 
 export const session = () => localStorage.getItem(SESSION_KEY);
 
@@ -28,14 +28,15 @@ export async function request(method, path, body) {
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(REQUEST_TIMEOUT),
   }).catch(() => {
-    throw new Error("The daemon did not answer.");
+    throw new Error(NO_ANSWER);
   });
   if (response.ok) return response;
   if (response.status === 401 && path !== "/console/sessions" && sent === session()) saveSession(null);
-  const text = await response.text();
-  const isJson = response.headers.get("content-type")?.includes("json");
-  const reason = reworded(isJson ? JSON.parse(text).error : text);
-  throw Object.assign(new Error(reason.slice(0, 500) || `HTTP ${response.status}`), { status: response.status });
+  const { status } = response;
+  // What is not JSON is about a mistyped address, or is a proxy's page.
+  const { plain, error } = await response.json().catch(() => ({}));
+  const reason = plain ?? error ?? (status < 500 ? "There is nothing at this address." : NO_ANSWER);
+  throw Object.assign(new Error(reason.slice(0, 500)), { status });
 }
 
 /** @param {string} path @returns {Promise<any>} */

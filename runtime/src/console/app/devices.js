@@ -1,9 +1,9 @@
 // Paired devices: the operator's list of them, and the list of agents that such a device gets in place of the wall.
 
-import { approvalOf, stateBadge, titleOf } from "./activity.js";
-import { get, post, remove } from "./api.js";
+import { approvalOf, stateBadge, stop, titleOf } from "./activity.js";
+import { get, remove } from "./api.js";
 import { h } from "./dom.js";
-import { isManual, liveState } from "./live_state.js";
+import { liveState } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
 import { empty, heading, linkButton, loaded, smallButton, snippet, table } from "./ui.js";
 import { formatDate } from "./format.js";
@@ -43,20 +43,17 @@ export function stopScreen() {
   /** @param {Card} card */
   function row(card) {
     const approval = approvalOf(card);
-    const stop = () =>
-      confirmFirst(`Stop ${titleOf(card)}?`, "This device cannot resume it.", "Stop", () =>
-        post(`/threads/${card.id}/stop`),
-      );
+    const warning = "Its calls are held and its runs are cancelled. This device cannot resume it.";
+    const confirm = () => confirmFirst(`Stop ${titleOf(card)}?`, warning, "Stop", () => stop(card));
     const actions = [
       approval && linkButton("Review", `/approvals/${approval.id}`, { class: "attention small" }),
-      !card.stopped && smallButton("Stop", stop, `Stop ${card.agent}`),
+      !card.stopped && smallButton("Stop", confirm, `Stop ${card.agent}`),
     ];
-    return { key: card.id, cells: [h("b", titleOf(card)), stateBadge(card), actions] };
+    return { key: card.id, cells: [[h("b", titleOf(card)), " ", h("span.muted", card.id)], stateBadge(card), actions] };
   }
 
   function view() {
-    const agents = liveState.cards.filter((card) => !isManual(card));
-    agents.sort((a, b) => Number(!!approvalOf(b)) - Number(!!approvalOf(a)));
+    const agents = liveState.cards.toSorted((a, b) => Number(!!approvalOf(b)) - Number(!!approvalOf(a)));
     return [
       heading("Agents", "This device can answer their requests, and stop them."),
       agents.length ? table(["Agent", "State", ""], agents.map(row)) : empty("wall", "No agents yet"),

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { checkbox, field, nameField } from "./ui.js";
+import { checkbox, countField, field, nameField } from "./ui.js";
 import { splitList } from "./format.js";
 
 const CAPABILITIES = {
@@ -55,7 +55,7 @@ export async function grantFields() {
 
     h(
       "div.pair",
-      field("At most this often", "allow_times", { type: "number", min: 1, placeholder: "No limit" }),
+      countField("At most this often", "allow_times", { placeholder: "No limit" }),
       nameField("Project", "project", { value: "default" }),
     ),
     checkbox("Ask me before it types or chooses anything", "ask_always"),

@@ -17,7 +17,11 @@ const NAMED_KEYS = /^(Enter|Tab|Escape|Backspace|Delete|Insert|Home|End|Page(Up|
  * @param {() => number[]} tab.size The page's width and height.
  */
 export function createLiveCanvas({ send, isHeld, size }) {
-  const canvas = Object.assign(document.createElement("canvas"), { role: "img", ariaLabel: "The live page" });
+  const canvas = Object.assign(document.createElement("canvas"), {
+    role: "img",
+    ariaLabel: "The live page",
+    ariaBusy: "true",
+  });
   // Only a text field gets pastes, input methods and a phone's keyboard.
   const keys = Object.assign(document.createElement("textarea"), {
     className: "keys",
@@ -41,6 +45,8 @@ export function createLiveCanvas({ send, isHeld, size }) {
 
   /** @param {string} motion @param {MouseEvent} event @param {object} more */
   function point(motion, event, more = {}) {
+    // Before the first picture, a click would land on something that the person has not seen.
+    if (canvas.ariaBusy) return;
     const [box, [width, height]] = [canvas.getBoundingClientRect(), size()];
     const mouse = {
       motion,
@@ -58,7 +64,7 @@ export function createLiveCanvas({ send, isHeld, size }) {
   canvas.addEventListener("mousedown", (event) => {
     event.preventDefault();
     commitAndFocus();
-    pressed = true;
+    pressed = !canvas.ariaBusy;
     point("down", event);
   });
   addEventListener(
@@ -190,6 +196,7 @@ export function createLiveCanvas({ send, isHeld, size }) {
       painting = true;
       for (let shown = null; shown !== latest;) await paint(canvas, (shown = latest)).catch(() => {});
       painting = false;
+      canvas.ariaBusy = null;
     },
   };
 }

@@ -1,6 +1,6 @@
 // What the daemon says of its threads and approvals, kept current for every screen.
 
-import { connect, get } from "./api.js";
+import { connect, get, isDevice } from "./api.js";
 import { redraw } from "./dom.js";
 
 /** @import { Approval, Card, Run } from "./types.js" */
@@ -51,8 +51,9 @@ export function subscribe() {
 /** @param {string} thread */
 export const cardOf = (thread) => liveState.cards.find((card) => card.id === thread);
 
-/** A thread that can do nothing is a browser that the person opened. @param {Pick<Card, "grants">} card */
-export const isManual = (card) => card.grants.can.length === 0;
+/** A thread that can do nothing is a browser that the person opened. A paired device is told of none.
+ * @param {Pick<Card, "grants">} card */
+export const isManual = (card) => !isDevice() && card.grants.can.length === 0;
 
 /** The tab that a person most wants to see. @param {Card} card */
 export const primaryTab = ({ tabs }) =>

@@ -92,7 +92,7 @@ async function signIn(pass) {
     saveSession((await post("/console/sessions", { pass, name })).pass);
     refusal = "";
   } catch (error) {
-    refusal = reasonOf(error).split(";")[0] + ".";
+    refusal = `${reasonOf(error)}.`;
   }
   signingIn = false;
   redraw();

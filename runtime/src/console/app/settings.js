@@ -111,9 +111,7 @@ export function settingsScreen() {
       const wanted = isSwitch ? target.checked : target.value.trim();
       /** @param {Error} error @returns {never} */
       function refused({ message }) {
-        throw new Error(
-          `Not saved: ${message.replace(/^\S+: /, "")}. ${value === "" ? "It is still empty" : `It is still ${value}`}.`,
-        );
+        throw new Error(`Not saved: ${message}. ${value === "" ? "It is still empty" : `It is still ${value}`}.`);
       }
       const change = () => report(key, () => write(key, wanted).then(() => "Saved", refused));
       // A switch shows what is in force, so it moves when the daemon has agreed.

@@ -25,7 +25,7 @@
  */
 
 /** @typedef {{words: string, error: string | null, at: number}} Step */
-/** @typedef {Token & {tabs: Tab[], deeds: Step[], count: number, sites: string[], running: number}} Card */
+/** @typedef {Token & {tabs: Tab[], deeds: Step[], count: number, sites: string[], working: boolean}} Card */
 
 /**
  * @typedef {object} Approval

@@ -158,6 +158,9 @@ export const nameField = (label, name, props = {}) =>
     ...props,
   });
 
+/** @param {string} label @param {string} name @param {Props} props */
+export const countField = (label, name, props) => field(label, name, { type: "number", min: 1, max: 1e9, ...props });
+
 /** @param {string} label @param {(text: string) => void} search */
 export function searchBox(label, search) {
   /** @param {{target: HTMLInputElement}} event */

@@ -4,7 +4,6 @@ import {
   approvalOf,
   confirmClosing,
   stepsView,
-  isWorking,
   profileBadges,
   resume,
   reviewPath,
@@ -128,7 +127,7 @@ export function wallScreen() {
     if (liveState.link === "connecting") return heading("Wall", "Connecting…");
     const agents = liveState.cards.filter((card) => !isManual(card));
     const waiting = liveState.approvals.length;
-    const working = agents.filter((card) => isWorking(card) && !approvalOf(card) && !card.stopped).length;
+    const working = agents.filter((card) => card.working && !approvalOf(card) && !card.stopped).length;
     const tally = [pluralize(agents.length, "agent"), working && `${working} at work`];
     return [
       heading(

@@ -25,6 +25,9 @@ import { projectOf } from "./wording.js";
 const panel = (title, tone, ...content) =>
   h("section.panel.padded", { key: title, class: tone }, h("h2", title), content);
 
+/** The tab from which the person was taken to each popup. @type {Map<string, string>} */
+const openers = new Map();
+
 /** @param {string} id @returns {Screen} */
 export function watchScreen(id) {
   /** Null once the tab has closed. @type {WatchedTab | null | undefined} */
@@ -128,9 +131,11 @@ export function watchScreen(id) {
     );
   }
 
-  /** @param {WatchedTab} scene */
-  function offerView({ offer, agent }) {
+  /** @param {WatchedTab} scene @param {Card} card */
+  function offerView({ offer, agent }, { tabs }) {
     if (!offer || isDevice()) return null;
+    // The offer is the thread's, and a popup may be closing as it is answered.
+    const path = `/tabs/${tabs[0].id}/login`;
     // A project's browser is no agent's, so the person says whose login it is.
     const project = projectOf(agent);
     const candidates = liveState.cards.filter((card) => !isManual(card) && card.grants.project === project);
@@ -141,9 +146,7 @@ export function watchScreen(id) {
         username,
         "The password that you just typed takes the place of the saved one. Do this only if the sign-in worked.",
         (replace) =>
-          post(`/tabs/${id}/login`, { username, replace, agents: splitList(agents) }).then(() =>
-            toast(`Saved for ${agents}.`),
-          ),
+          post(path, { username, replace, agents: splitList(agents) }).then(() => toast(`Saved for ${agents}.`)),
       );
     return panel(
       "Save this login?",
@@ -164,7 +167,7 @@ export function watchScreen(id) {
         h(
           "div.actions",
           h("button.button.primary", "Save login"),
-          button("Not now", () => remove(`/tabs/${id}/login`)),
+          button("Not now", () => remove(path)),
         ),
       ),
     );
@@ -228,7 +231,10 @@ export function watchScreen(id) {
   /** A sign-in often goes on in a popup, which the person must be shown. @param {Card} card */
   function followPopups({ tabs }) {
     const popup = tabs.find((tab) => knownTabs && !knownTabs.has(tab.id) && tab.state === "human");
-    if (popup && isHeld()) location.hash = `#/tabs/${popup.id}`;
+    if (popup && tabs.some((tab) => tab.id === id && tab.state === "human")) {
+      openers.set(popup.id, id);
+      location.hash = `#/tabs/${popup.id}`;
+    }
     knownTabs = new Set(tabs.map((tab) => tab.id));
   }
 
@@ -243,9 +249,10 @@ export function watchScreen(id) {
     if (isDevice() && card && !isHandedOff) location.replace("#/approvals");
     if (scene === null || (!card && broken && liveState.link === "live")) {
       socket.close();
-      const opener = liveState.cards
+      const held = liveState.cards
         .flatMap((other) => other.tabs)
-        .findLast((tab) => tab.id !== id && knownTabs?.has(tab.id) && tab.state === "human");
+        .filter((tab) => tab.id !== id && tab.state === "human");
+      const opener = held.find((tab) => tab.id === openers.get(id)) ?? held.findLast((tab) => knownTabs?.has(tab.id));
       if (opener) location.replace(`#/tabs/${opener.id}`);
       return [
         h("h1.unseen", `Tab ${id}`),
@@ -272,10 +279,12 @@ export function watchScreen(id) {
           "div.beside",
           note.unsentView(),
           askingView(),
-          offerView(scene),
+          offerView(scene, card),
           sharing.view(scene, card),
-          card.deeds.length > 0 && panel("Steps", "", stepsView(card.deeds.slice(-14))),
-          card.sites.length > 0 && panel("Sites visited", "", chips(card.sites.map(shortUrl))),
+          !isDevice() && [
+            card.deeds.length > 0 && panel("Steps", "", stepsView(card.deeds.slice(-14))),
+            card.sites.length > 0 && panel("Sites visited", "", chips(card.sites.map(shortUrl))),
+          ],
         ),
       ),
     ];

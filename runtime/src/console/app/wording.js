@@ -1,4 +1,4 @@
-// Puts the daemon's names, codes and refusals, which are made for programs and terminals, into a person's words.
+// Puts the daemon's names and codes, which are made for programs and terminals, into a person's words.
 
 import { capitalize, spaced } from "./format.js";
 
@@ -13,27 +13,6 @@ const OUTCOMES = {
   invalid_argument: "bad request",
   spent_out: "used up",
 };
-
-/** @type {[RegExp, string][]} */
-const REWORDINGS = [
-  // A parser says where it was, and names the type that it wanted.
-  [/^Failed to [^:]*: (\S+: )?| at line \d+ column \d+$/g, ""],
-  [
-    /invalid (type|value): .*, expected (a nonzero )?[iu](\d+|size)$/,
-    "that is not a whole number in the allowed range",
-  ],
-  [/invalid type: .*, expected a string$/, "that is not a value that it takes"],
-  [/invalid (type|value): .*, expected /, "that is not "],
-  [/^Invalid URL: |^`\w+` (?=")/, ""],
-  // The rest is advice for an agent or a terminal.
-  [/^There is no such task\. .*/, "That run is no longer kept."],
-  [/[;:] `tabherd [^`]*` (shows|lists)[^.;]*/g, ""],
-  [/ Add --replace to change it\./, ""],
-  [/; repeat the flag for each site|, as in --.*/g, ""],
-];
-
-/** @param {string} refusal */
-export const reworded = (refusal) => REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), refusal);
 
 /** The project whose browser has that profile, if one does. @param {string} agent */
 export const projectOf = (agent) => agent.match(/^project_(.+)/)?.[1];

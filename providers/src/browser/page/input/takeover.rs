@@ -11,13 +11,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tabherd_config::Origin;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep};
 
+use crate::browser::page::State;
 use crate::browser::page::frames::DocumentId;
 use crate::browser::{Page, PageError, PageResult};
 
-/// How long a frame has to answer, so that a stuck one does not hold up the person's next key.
-const FRAME_TIMEOUT: Duration = Duration::from_millis(400);
+/// How long a busy page has to answer. Without its answer, the end of a password would be neither masked nor saved.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
+/// How long a frame has once its next document is being fetched. The browser may then hold the call until that comes.
+const LEAVING_TIMEOUT: Duration = Duration::from_millis(400);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -180,7 +183,7 @@ impl Page {
         method: &str,
         request: Value,
     ) -> Vec<(DocumentId, R)> {
-        self.ask_each_frame_within(FRAME_TIMEOUT, method, request).await
+        self.ask_each_frame_within(ANSWER_TIMEOUT, method, request).await
     }
 
     pub(crate) async fn ask_each_frame_within<R: DeserializeOwned>(
@@ -190,8 +193,20 @@ impl Page {
         request: Value,
     ) -> Vec<(DocumentId, R)> {
         let asked = self.answering_documents().into_iter().map(|document| {
-            let answer = timeout(limit, self.0.call::<Option<R>>(document, method, request.clone()));
-            async move { Some((document, answer.await.ok()?.ok()??)) }
+            let answer = self.0.call::<Option<R>>(document, method, request.clone());
+            let is_leaving = move |state: &State| state.frames.holding(document)?.is_fetching().then_some(());
+            let given_up = async move {
+                if let Ok(Some(())) = self.0.until(Instant::now() + limit, is_leaving).await {
+                    sleep(LEAVING_TIMEOUT).await;
+                }
+            };
+            async move {
+                tokio::select! {
+                    biased;
+                    answer = answer => Some((document, answer.ok()??)),
+                    () = given_up => None,
+                }
+            }
         });
         join_all(asked).await.into_iter().flatten().collect()
     }

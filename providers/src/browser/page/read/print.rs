@@ -52,6 +52,7 @@ pub struct PrintRequest {
     pub(crate) origin: Option<Origin>,
     /// How many later calls were dropped because this one was waiting.
     pub dropped: usize,
+    pub for_person: bool,
 }
 
 impl PrintRequest {

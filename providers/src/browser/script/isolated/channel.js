@@ -25,6 +25,9 @@ export const reported = {
   /** Whether a long timer of the load or the last action had yet to fire then. */
   hasLateTimer: false,
   cookiesChanged: false,
+  /** The field whose `showPicker()` the page has called since the last input.
+   * @type {HTMLSelectElement | HTMLInputElement | null} */
+  picker: null,
 };
 
 /** @type {WeakMap<EventTarget, number>} */
@@ -65,11 +68,13 @@ export function openChannel(name) {
     ticking: (count) => (reported.ticking = count > 0),
     late: (count) => (reported.hasLateTimer = count > 0),
     framework: () => (reported.hasFramework = true),
+    picker: (_, field) => (reported.picker = field instanceof Element ? /** @type {any} */ (field) : null),
     cookie() {
       if (!reported.cookiesChanged) setTimeout(announceCookies, COOKIE_DELAY);
       reported.cookiesChanged = true;
     },
   };
+  for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (reported.picker = null), true);
   for (const [topic, handle] of Object.entries(topics)) {
     performance.addEventListener(name + topic, (event) => {
       const { detail, relatedTarget } = /** @type {MouseEvent} */ (event);

@@ -336,6 +336,12 @@ export function installHook(channel) {
   for (const observer of [IntersectionObserver, ResizeObserver]) {
     wrap(observer.prototype, "observe", (native, self, args) => (tell("observer"), apply(native, self, args)));
   }
+  for (const field of [HTMLInputElement, HTMLSelectElement])
+    wrap(
+      field.prototype,
+      "showPicker",
+      (native, self, args) => void (apply(native, self, args), tell("picker", 0, self)),
+    );
   wrap(Element.prototype, "attachShadow", (native, self, args) => {
     const root = apply(native, self, args);
     tell("shadow", 0, root);

@@ -1,6 +1,7 @@
 // Takeover: what the daemon needs to know of a page while a person controls it.
 
-import { focusedElement, nextFrame, queryAllDeep } from "../dom/utils.js";
+import { reported } from "../channel.js";
+import { focusedElement, queryAllDeep } from "../dom/utils.js";
 import { elementFor } from "../snapshot/refs.js";
 import { isSecret } from "../a11y/secrets.js";
 import { takesText } from "../a11y/roles.js";
@@ -16,6 +17,8 @@ const MAX_TYPED_SECRET_CHARS = 1024;
  * @type {Record<string, string>} */
 const KEYBOARDS = { email: "email", number: "decimal", search: "search", tel: "tel", url: "url" };
 
+const PICKER_FIELDS = "select,input:is([type^=date],[type=time],[type=month],[type=week],[type=color]):not([list])";
+
 /** The field whose popup the console draws.
  * @type {HTMLSelectElement | HTMLInputElement | null} */
 let takenField = null;
@@ -30,16 +33,16 @@ export function heldCredentials() {
   return { username: valueOf(username), password: valueOf(password), secrets };
 }
 
-export async function takeFocusedField() {
-  // A page may open a field's picker a moment after the click.
-  if (focusedElement()?.matches("input:is([type^=date],[type=time],[type=month],[type=week],[type=color])"))
-    await nextFrame();
+export function takeFocusedField() {
   const field = /** @type {HTMLSelectElement | HTMLInputElement | null} */ (focusedElement());
-  takenField = CSS.supports("selector(:open)") && field?.matches("select:open,input:open:not([list])") ? field : null;
+  // A page's own button opens the picker of a field that need not have the focus.
+  const shown = reported.picker ?? (CSS.supports("selector(:open)") && field?.matches(":open") ? field : null);
+  [takenField, reported.picker] = [shown?.matches(PICKER_FIELDS) ? shown : null, null];
   if (!takenField) {
     if (!field || !takesText(field) || !document.hasFocus()) return null;
     return { keyboard: field.inputMode || KEYBOARDS[field.type] || "text" };
   }
+  takenField.focus();
   takenField.blur();
   takenField.focus();
   if (takenField instanceof HTMLInputElement) {
