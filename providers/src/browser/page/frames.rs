@@ -42,6 +42,8 @@ pub struct Frame {
     pub world: Option<World>,
     /// The unique id of the page's own world.
     pub main_world: Option<String>,
+    /// The id of its document's loader, and so of the request for it.
+    pub loader: String,
     pub url: String,
     /// As the browser has it: inherited by a blank frame, and `null` or `://` in a sandbox.
     pub origin: String,
@@ -169,6 +171,7 @@ impl Frames {
                 session: session.clone(),
                 world: None,
                 main_world: None,
+                loader: String::new(),
                 url: String::new(),
                 origin: String::new(),
                 embedded: None,

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams};
+use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, GetFrameOwnerParams};
 use chromiumoxide_cdp::cdp::browser_protocol::page::CreateIsolatedWorldParams;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{
-    CallArgument, CallFunctionOnParams, EvaluateParams, GetPropertiesParams, ReleaseObjectGroupParams,
+    CallArgument, CallFunctionOnParams, EvaluateParams, ReleaseObjectGroupParams,
 };
 use futures::future::join_all;
 use serde::Deserialize;
@@ -75,7 +75,7 @@ pub(super) fn script_failure(what: impl std::fmt::Display) -> PageError {
     ErrorCode::Unsupported.because(format!("Tabherd's script failed on this page: {what}")).into()
 }
 
-fn evaluation(expression: String, world: &World) -> EvaluateParams {
+pub(super) fn evaluation(expression: String, world: &World) -> EvaluateParams {
     EvaluateParams {
         unique_context_id: Some(world.unique_id.clone()),
         await_promise: Some(true),
@@ -157,7 +157,11 @@ impl Shared {
         }
     }
 
-    async fn answer_from<T>(&self, frame: u32, answer: impl Future<Output = PageResult<T>>) -> PageResult<T> {
+    pub(super) async fn answer_from<T>(
+        &self,
+        frame: u32,
+        answer: impl Future<Output = PageResult<T>>,
+    ) -> PageResult<T> {
         let Some(session) = self.own_session_of(frame) else { return self.answer(answer).await };
         let left = self.until_frame_leaves(frame, &session, FRAME_TIMEOUT);
         tokio::select! {
@@ -316,54 +320,6 @@ impl Shared {
         join_all(adoptions).await;
         session.post(ReleaseObjectGroupParams::new(OBJECTS));
         self.check()
-    }
-
-    /// Looks for closed shadow roots that came from markup, which no script ever sees being made.
-    /// Says whether there were any.
-    pub(super) async fn adopt_closed_roots(&self, document: DocumentId) -> PageResult<bool> {
-        #[derive(Deserialize)]
-        struct Properties {
-            result: Vec<Property>,
-        }
-        #[derive(Deserialize)]
-        struct Property {
-            name: String,
-            #[serde(default)]
-            value: RemoteObject,
-        }
-        #[derive(Deserialize)]
-        struct Described {
-            node: Node,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Node {
-            backend_node_id: BackendNodeId,
-            #[serde(default)]
-            shadow_roots: Vec<Node>,
-            shadow_root_type: Option<String>,
-        }
-
-        let (session, world) = self.world_of(document)?;
-        let (frame, session) = (document.frame, &session);
-        let list =
-            session.send_for::<Evaluated, _>(evaluation("tabherd.takeUnexplained()".to_owned(), &world));
-        let list = self.answer_from(frame, list).await?.result.object_id.ok_or(PageError::DocumentGone)?;
-        let own = GetPropertiesParams { own_properties: Some(true), ..GetPropertiesParams::new(list) };
-        let Properties { result } = self.answer_from(frame, session.send_for(own)).await?;
-        let hosts = result.into_iter().filter(|property| property.name.parse::<u32>().is_ok());
-        let searches = hosts.filter_map(|property| property.value.object_id).map(|host| async move {
-            let describe = DescribeNodeParams::builder().object_id(host).depth(0).pierce(true).build();
-            let Described { node } = self.answer_from(frame, session.send_for(describe)).await.ok()?;
-            let root = node
-                .shadow_roots
-                .into_iter()
-                .find(|root| root.shadow_root_type.as_deref() == Some("closed"))?;
-            self.adopt(document, root.backend_node_id, "adoptRoot", 0).await.ok()
-        });
-        let found = join_all(searches).await.iter().any(Option::is_some);
-        session.post(ReleaseObjectGroupParams::new(OBJECTS));
-        Ok(found)
     }
 }
 

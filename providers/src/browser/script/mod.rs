@@ -63,7 +63,7 @@ const SHADOWED_MEMBERS: &str = "addEventListener animate ariaHidden assignedSlot
 pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     // A module comes after those whose constants it uses while loading.
     let modules = modules!(
-        "isolated": "channel" "dom/shadowed_members" "dom/utils" "dom/strike_lines" "dom/times" "dom/locales" "dom/stylesheets" "dom/visibility" "dom/contrast" "a11y/roles"
+        "isolated": "channel" "dom/shadowed_members" "dom/utils" "dom/strike_lines" "dom/times" "dom/locales" "dom/stylesheets" "dom/visibility" "dom/contrast" "dom/covers" "dom/masks" "a11y/roles"
         "dom/typography" "dom/generated_content" "dom/counters" "dom/fade_ins" "a11y/icons" "a11y/accessible_name" "a11y/tooltips" "a11y/secrets" "a11y/states" "a11y/interactivity" "snapshot/rows"
         "snapshot/refs" "dom/mutations" "snapshot/items" "snapshot/tables" "snapshot/element_items"
         "dom/closed_roots" "snapshot/drop_targets" "snapshot/walk" "snapshot/lines" "snapshot/search"

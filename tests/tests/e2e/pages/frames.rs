@@ -56,11 +56,21 @@ async fn closed_shadow_roots_are_read_however_they_were_made() {
     for html in [
         format!("<div id=h></div><script>h.attachShadow({{mode:'closed'}}).innerHTML='{BUTTON}'</script>"),
         format!("<div style=height:60px>{}</div>", root(BUTTON)),
+        format!(
+            "{}<span>{}Slotted</span>",
+            "<div>.</div>".repeat(40),
+            root(&format!("<slot></slot>{BUTTON}"))
+        ),
+        format!("<iframe srcdoc='<h2>{}Slotted</h2>'></iframe>", root(&format!("<slot></slot>{BUTTON}"))),
+        format!(
+            "<div id=h></div><script>h.setHTMLUnsafe('<p>{}Slotted'.replace('@', 'root'))</script>",
+            root(BUTTON).replace("root", "@")
+        ),
         format!("<x-a style=display:contents>{}</x-a>", root(BUTTON)),
         format!("<div>{}Slotted</div>", root(&format!("{BUTTON}<slot></slot>"))),
         format!("<x-a>{}</x-a>", root("<hr>")).repeat(60) + &format!("<x-a>{}</x-a>", root(BUTTON)),
     ] {
-        press_the_button(&agent, &agent.goto(&html).await).await;
+        press_the_button(&agent, &agent.with_frames(agent.goto(&html), &["Press"]).await).await;
     }
 }
 

@@ -30,10 +30,20 @@ async fn names_follow_the_accname_specification() {
             "<button>Send <i style=visibility:hidden>x <b style=visibility:visible>all</b></i></button>",
             "Send all",
         ),
+        (
+            "<button><i style=font-size:0>Do not</i> Erase <i style=color:transparent>later</i></button>",
+            "Erase",
+        ),
+        ("<button>Keep <div hidden=until-found>nothing</div></button>", "Keep"),
+        ("<button><i style=font-size:0>Close</i> <b style=font-size:0>all</b></button>", "Close all"),
+        ("<button>Edit <i style=position:absolute;clip-path:inset(50%)>row 4</i></button>", "Edit row 4"),
     ];
     for (html, name) in cases {
         agent.goto(html).await.shows(&format!("button \"{name}\""));
     }
+    let page =
+        agent.goto("<label><input placeholder=Note><button title='Add a tag'>t</button></label>").await;
+    page.shows(r#"textbox "Note""#).shows(r#"button "t" [title="Add a tag"]"#);
 }
 
 #[tokio::test]

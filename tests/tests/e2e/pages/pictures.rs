@@ -70,7 +70,8 @@ async fn a_full_picture_says_when_another_site_s_frame_scrolls() {
     let full = async |height: u32| {
         let inner = site.page(&format!("<!doctype html><div style=height:{height}px>Terms</div>"));
         let inner = inner.replace(&site.origin(), &site.other_origin());
-        agent.goto(&format!("<iframe width=900 height=500 src={inner}></iframe>")).await.shows("Terms");
+        let html = format!("<iframe width=900 height=500 src={inner}></iframe>");
+        agent.with_frames(agent.goto(&html), &["Terms"]).await;
         agent.call("browser_screenshot", json!({ "full_page": true })).await
     };
     full(3000).await.shows("0 to 500 of a frame's");
@@ -80,14 +81,14 @@ async fn a_full_picture_says_when_another_site_s_frame_scrolls() {
 #[tokio::test]
 async fn a_picture_waits_for_a_chart_or_says_that_it_still_moves() {
     let agent = Tester::start().await;
-    let chart = |frames| {
+    let chart = |duration| {
         format!(
-            "<svg width=600 height=90><rect id=bar height=90 /></svg><script>let drawn = 0;
-            (function grow() {{ bar.setAttribute('width', ++drawn * 7 % 599); if (drawn < {frames}) requestAnimationFrame(grow) }})()</script>"
+            "<svg width=600 height=90><rect id=bar height=90 /></svg><script>let drawn = 0; const end = performance.now() + {duration};
+            (function grow() {{ bar.setAttribute('width', ++drawn * 7 % 599); if (performance.now() < end) requestAnimationFrame(grow) }})()</script>"
         )
     };
     let shot = async || agent.call("browser_screenshot", json!({})).await;
-    agent.goto(&chart("45")).await;
+    agent.goto(&chart("750")).await;
     let first = picture(shot().await.lacks("moving"), "image/jpeg");
     assert_eq!(picture(shot().await, "image/jpeg"), first);
     agent.goto(&chart("Infinity")).await;

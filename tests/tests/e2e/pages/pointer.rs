@@ -155,13 +155,16 @@ async fn words_elsewhere_on_a_board_do_not_name_its_background() {
 }
 
 #[tokio::test]
-async fn a_row_that_lays_out_a_calendar_is_not_quoted_as_a_record() {
+async fn a_row_that_lays_out_a_calendar_or_a_page_is_not_quoted_as_a_record() {
     let daemon = Daemon::start().await;
     let agent = daemon.agent("ada", &["--site", "local"]).await;
-    let page =
-        agent.goto("<table><tr style=height:900px><td>Lunch<td><button>Delete all</button></table>").await;
-    let gate = daemon.gate(&agent.click(&page.ref_of("Delete all")).await, "action").await;
-    assert!(!gate["summary"].to_string().contains("Lunch"), "{gate}");
+    for layout in ["<table><tr style=height:900px><td>Lunch<td>", "<article style=height:900px><p>Lunch<p>"] {
+        let page = agent.goto(&format!("{layout}<button>Delete all</button>")).await;
+        let pending = agent.click(&page.ref_of("Delete all")).await;
+        let gate = daemon.gate(&pending, "action").await;
+        assert!(!gate["summary"].to_string().contains("Lunch"), "{gate}");
+        daemon.deny(&agent, pending, "action").await;
+    }
 }
 
 #[tokio::test]

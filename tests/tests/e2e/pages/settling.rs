@@ -135,3 +135,20 @@ async fn an_interval_that_each_key_sets_anew_to_debounce_is_waited_for() {
         agent.fill(&field, text).await.shows(&format!("Found {text}"));
     }
 }
+
+#[tokio::test]
+async fn a_worker_s_late_answer_leads_the_next_reply() {
+    let agent = Tester::start().await;
+    let code = "onmessage = ({ data }) => data == 'now' && postMessage('Sum ' + 12)";
+    agent.site.route("/worker", move |_| async move { ([("content-type", "text/javascript")], code) });
+    let page = agent
+        .goto(&format!(
+            "<p id=out></p>{BUTTON}<button onclick=\"worker.postMessage('ask'); onCue(() => worker.postMessage('now'))\">Add</button>
+            <script>const worker = new Worker('/worker'); worker.onmessage = ({{ data }}) => report(out.textContent = data)</script>"
+        ))
+        .await;
+    agent.click(&page.ref_of("Add")).await.ok().lacks("Sum 12");
+    agent.site.cue();
+    agent.site.expect(&["Sum 12"]).await;
+    agent.click(&page.ref_of("Press")).await.shows("Sum 12");
+}

@@ -21,6 +21,9 @@ async fn text_that_nobody_can_see_is_left_out() {
         "position:absolute;clip:rect(0 0 0 0)",
         "filter:blur(40px)",
         "height:0;contain:paint",
+        "mask:linear-gradient(transparent,transparent)",
+        "mask:linear-gradient(red,red) 0 0/0 0 no-repeat",
+        "padding-top:40px;mask:linear-gradient(red 20px,transparent 30px)",
         "padding-top:30px;height:0;overflow:hidden",
         "transform:rotateY(180deg);backface-visibility:hidden",
     ];
@@ -52,6 +55,32 @@ async fn text_that_only_seems_hidden_is_kept() {
         .await;
     for n in 1..=8 {
         page = page.shows(&format!("Seen{n}"));
+    }
+}
+
+#[tokio::test]
+async fn text_under_an_opaque_box_is_left_out_unless_the_box_can_go() {
+    let agent = Tester::start().await;
+    let style = "<style>section {position:relative;height:60px} p {margin:0}
+        .box {position:absolute;top:0;left:0;width:300px;height:40px;background:#eee}</style>";
+    let cases = [
+        "<div><p>Unseen</p></div><hr><div><span class=box> </span></div>",
+        "<div class=box style=z-index:1></div><hr hidden><p style=position:relative>Unseen",
+        "<p>Unseen</p><b class=box>Seen1</b>",
+        "<div class=box></div><p style=position:relative>Seen2",
+        "<p>Seen3</p><div class=box style=opacity:.5></div>",
+        "<p>Seen8</p><div class=box style=transition:1s></div>",
+        "<p>Seen4</p><div class=box>Cookies <button>Fine</button></div>",
+        "<div style=height:60px;overflow:auto><p style=height:200px>Seen5</div><div class=box></div>",
+        "<p style=position:relative;z-index:2>Seen6</p><div style=isolation:isolate><div class=box style=z-index:9></div></div>",
+    ];
+    let sections = cases.map(|html| format!("<section>{html}</section>")).concat();
+    let pinned = "<p>Seen7</p><div class=box style=position:fixed></div><p style=height:2000px></p>";
+    for mut reply in [agent.goto(&format!("{style}{pinned}{sections}")).await, read(&agent).await] {
+        for n in 1..=8 {
+            reply = reply.shows(&format!("Seen{n}"));
+        }
+        reply.lacks("Unseen");
     }
 }
 
@@ -111,7 +140,7 @@ async fn sections_that_fade_in_within_a_frame_are_read_and_the_page_stays_where_
             "<button onclick=this.after(`At`+scrollY) style=position:fixed>Where</button>
             <iframe src={address} height={height} style=margin-top:1500px></iframe>"
         );
-        let page = agent.goto(&html).await.shows("First").shows("Second").lacks("Unseen");
+        let page = agent.with_frames(agent.goto(&html), &["First", "Second"]).await.lacks("Unseen");
         read(&agent).await.shows("First").shows("Second").lacks("Unseen");
         agent.click(&page.ref_of("Where")).await.shows("At0");
     }

@@ -20,19 +20,32 @@ async fn click_to_run(agent: &Agent, script: &str) -> Reply {
 #[tokio::test]
 async fn a_toast_is_told_although_the_wait_or_a_navigation_outlasted_it() {
     let agent = Tester::start().await;
-    agent.site.route("/slow", async |_| tokio::time::sleep(Duration::from_millis(2500)).await);
-    click_to_run(&agent, "flash('<p role=alert>Card declined'); fetch('/slow')").await.shows(TOLD);
+    // Each request is answered once its page's message has gone.
+    for (path, reports) in [("/first", 1), ("/second", 2)] {
+        let site = agent.site.clone();
+        agent.site.route(path, move |_| {
+            let site = site.clone();
+            async move {
+                while site.reports().len() < reports {
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                }
+            }
+        });
+    }
+    click_to_run(&agent, "flash('<p role=alert>Card declined'); fetch('/first')").await.shows(TOLD);
     agent.snapshot().await.lacks("declined");
+    let on_load = "<p role=status id=s>Card declined</p>
+        <script>fetch('/second'); onload = () => setTimeout(() => report(s.remove()), 1000)</script>";
+    agent.goto(on_load).await.shows(TOLD);
     let leave = "flash('<p class=toast>Card declined'); setTimeout(() => location.reload(), 300)";
     click_to_run(&agent, leave).await.shows(TOLD);
-    let on_load = "<p role=status id=s>Card declined</p><script>fetch('/slow'); setTimeout(() => s.remove(), 1800)</script>";
-    agent.goto(on_load).await.shows(TOLD);
 }
 
 #[tokio::test]
 async fn a_toast_between_two_calls_is_told_and_ends_a_wait_for_it() {
     let agent = Tester::start().await;
-    click_to_run(&agent, "setTimeout(flash, 900, '<p style=position:fixed;top:0>Card declined')").await;
+    click_to_run(&agent, "onCue(() => flash('<p style=position:fixed;top:0>Card declined'))").await;
+    agent.site.cue();
     agent.site.expect(&["gone"]).await;
     agent.call("browser_wait", json!({ "text": "declined" })).await.ok().shows(TOLD);
 }

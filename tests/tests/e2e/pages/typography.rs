@@ -33,6 +33,7 @@ async fn raised_lowered_and_struck_text_does_not_run_into_the_rest() {
         ("2<span style=vertical-align:super>10</span> of CO<sub>2</sub>", "2^10 of CO_2"),
         ("<span style=text-decoration:line-through>44 <span>kr</span></span> 33 kr", "~~44 kr~~ 33 kr"),
         ("Room 5<span style=margin-left:9px>7 left</span>", "Room 5 7 left"),
+        ("<style>u::before {content:'›'}</style>Books<u>Ledger</u>", "Books Ledger"),
         ("un<wbr style=display:inline-block>broken", "unbroken"),
     ];
     let page = agent.goto(&cases.map(|(html, _)| format!("<p>{html}</p>")).concat()).await.text;
@@ -128,7 +129,7 @@ async fn the_chosen_tab_the_sorted_column_and_each_option_can_be_told() {
 }
 
 #[tokio::test]
-async fn a_line_that_is_drawn_over_a_price_strikes_it_out() {
+async fn a_line_that_is_drawn_over_text_strikes_it_out() {
     let agent = Tester::start().await;
     let over = "content:'';position:absolute;left:0;right:0";
     let html = format!(
@@ -144,10 +145,17 @@ async fn a_line_that_is_drawn_over_a_price_strikes_it_out() {
         <p><data><span>$70</span> <span>$80</span><i style=right:50%></i></data>
         <p><data class=under>$9</data> <data class=waiting>$10</data> <span style='background:linear-gradient(transparent 60%,gold 0)'>$11</span>
         <span style='background:linear-gradient(red,red) 0 100%/100% 1px no-repeat'>$12</span>
-        <h4 class=bar><span style=position:relative;background:#fff>$13</span></h4>"
+        <h4 class=bar><span style=position:relative;background:#fff>$13</span></h4>
+        <p><data class=bar>Sold by weight</data> by the piece
+        <p style=width:60px><span style='background:linear-gradient(red,red) 0 50%/100% 1px no-repeat'>Open every Sunday</span>"
     );
     for reply in [agent.goto(&html).await, read(&agent).await] {
         let reply = reply.shows("~~$1 $2 $3 $4~~").shows("~~$5~~ or ~~$6~~").shows("~~$70~~ $80");
-        reply.shows("$9 $10 $11 $12").lacks("~~$9").lacks("~~$13");
+        reply
+            .shows("$9 $10 $11 $12")
+            .lacks("~~$9")
+            .lacks("~~$13")
+            .shows("~~Sold by weight~~ by")
+            .shows("~~Open every Sunday~~");
     }
 }

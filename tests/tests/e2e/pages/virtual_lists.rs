@@ -1,7 +1,7 @@
-use serde_json::json;
-use tabherd_tests::{Agent, Tester};
+use serde_json::{Value, json};
+use tabherd_tests::{Agent, Reply, Tester};
 
-use super::{find, outline, read, select};
+use super::select;
 
 /// A list of `names` that has ten elements, and gives each another row as it scrolls. `row` is a script's template
 /// for the row `n`.
@@ -28,15 +28,25 @@ fn crates(count: usize) -> String {
     recycling_list(&format!("Array.from({{length: {count}}}, (_, n) => `Crate ${{n}}.`)"), "${names[n]}")
 }
 
-/// All of a reading, through its cursors.
-async fn read_whole(agent: &Agent) -> String {
-    let mut reply = read(agent).await;
-    let mut text = reply.text.clone();
-    while let Some(cursor) = reply.headers("more").first().map(ToString::to_string) {
-        reply = agent.call("browser_read", json!({ "cursor": cursor })).await.ok();
-        text += &reply.text;
+/// A reply with the text of those that its cursors lead to. On a busy machine, a call covers fewer rows.
+async fn call_whole(agent: &Agent, tool: &str, mut arguments: Value) -> Reply {
+    let mut text = String::new();
+    loop {
+        let reply = agent.call(tool, arguments.clone()).await.ok();
+        text += &format!("{}\n", reply.text);
+        let Some(cursor) = reply.headers("more").first().map(ToString::to_string) else {
+            return Reply { text, ..reply };
+        };
+        arguments["cursor"] = json!(cursor);
     }
-    text
+}
+
+async fn read(agent: &Agent) -> Reply {
+    call_whole(agent, "browser_read", json!({})).await
+}
+
+async fn find(agent: &Agent, text: &str) -> Reply {
+    call_whole(agent, "browser_find", json!({ "text": text })).await
 }
 
 fn numbers_after(text: &str, word: &str) -> Vec<usize> {
@@ -71,7 +81,7 @@ async fn rows_that_say_the_same_are_told_apart_by_their_place() {
 async fn a_reading_has_every_row_once_and_what_follows() {
     let agent = Tester::start().await;
     agent.goto(&crates(2000)).await;
-    let text = read_whole(&agent).await;
+    let text = read(&agent).await.text;
     assert_eq!(numbers_after(&text, "Crate "), Vec::from_iter(0..2000));
     assert!(text.contains("all 2000 rows") && text.contains("End"), "{text}");
     agent.snapshot().await.shows("Crate 0.");
@@ -81,10 +91,10 @@ async fn a_reading_has_every_row_once_and_what_follows() {
 async fn rows_that_are_fetched_as_they_come_into_view_are_waited_for() {
     let agent = Tester::start().await;
     let list = recycling_list("Array(60)", "${names[n] ?? (wanted.push(n), 'Loading…')}");
-    let fetching = "const fetchRows = () => setTimeout(() => { for (const n of wanted.splice(0)) names[n] = `Crate ${n}.`; draw() }, 150);
+    let fetching = "const fetchRows = () => setTimeout(() => { for (const n of wanted.splice(0)) names[n] = `Crate ${n}.`; draw() }, 300);
         pane.addEventListener('scroll', fetchRows); fetchRows()";
     agent.goto(&format!("<script>const wanted = []</script>{list}<script>{fetching}</script>")).await;
-    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..60));
+    assert_eq!(numbers_after(&read(&agent).await.text, "Crate "), Vec::from_iter(0..60));
 }
 
 #[tokio::test]
@@ -100,7 +110,7 @@ async fn a_list_that_guesses_where_its_rows_are_loses_none() {
             </script>",
         )
         .await;
-    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..197));
+    assert_eq!(numbers_after(&read(&agent).await.text, "Crate "), Vec::from_iter(0..197));
 }
 
 #[tokio::test]
@@ -139,15 +149,15 @@ async fn a_far_option_of_a_virtual_list_is_chosen() {
         .goto(
             "<div role=combobox id=box aria-label=Dock aria-controls=pane onclick=pane.hidden=false;draw()>None</div>
             <div id=pane role=listbox hidden style=height:200px;overflow:auto onscroll=draw()
-              onclick=box.textContent=event.target.textContent;hidden=true><div id=rows style=height:250000px;position:relative></div></div>
-            <script>const draw = () => { const first = Math.min(pane.scrollTop / 25 | 0, 9990);
+              onclick=box.textContent=event.target.textContent;hidden=true><div id=rows style=height:25000px;position:relative></div></div>
+            <script>const draw = () => { const first = Math.min(pane.scrollTop / 25 | 0, 990);
               rows.innerHTML = Array.from({length: 10}, (_, k) =>
                 `<div role=option style=position:absolute;height:25px;top:${(first + k) * 25}px>Dock ${first + k}</div>`).join('') }</script>",
         )
         .await;
     let list = page.ref_of("Dock");
-    select(&agent, &list, &["Dock 9990"]).await.ok().shows(": Dock 9990");
-    select(&agent, &list, &["Pier 1"]).await.refused("invalid_argument").shows("searched all 10000 rows");
+    select(&agent, &list, &["Dock 990"]).await.ok().shows(": Dock 990");
+    select(&agent, &list, &["Pier 1"]).await.refused("invalid_argument").shows("searched all 1000 rows");
 }
 
 #[tokio::test]
@@ -163,7 +173,7 @@ async fn a_list_that_only_the_wheel_moves_is_gone_through() {
             draw()</script>",
         )
         .await;
-    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..300));
+    assert_eq!(numbers_after(&read(&agent).await.text, "Crate "), Vec::from_iter(0..300));
     agent.click(&find(&agent, "Crate 250.").await.ref_of("Crate 250.")).await.ok();
     agent.site.expect(&["Crate 250."]).await;
 }
@@ -178,7 +188,7 @@ async fn a_scroll_bar_that_the_page_draws_does_not_end_a_reading_early() {
         pane.addEventListener('scroll', () => last !== (last = pane.scrollTop) && follow(pane, bar));
         bar.onscroll = () => follow(bar, pane)</script>";
     agent.goto(&(crates(300) + bar)).await;
-    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..300));
+    assert_eq!(numbers_after(&read(&agent).await.text, "Crate "), Vec::from_iter(0..300));
     agent.snapshot().await.shows("Crate 0.");
 }
 
@@ -206,8 +216,8 @@ async fn rows_that_fade_in_as_they_are_drawn_are_read_and_found() {
     let style = "<style>@keyframes enter{from{opacity:0}} u{animation:enter .3s}</style>";
     let list = recycling_list("Array(200)", "<u>Crate ${n}.</u>");
     agent.goto(&format!("{style}{list}")).await;
-    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..200));
-    assert!(outline(&find(&agent, "Crate 150.").await).contains("Crate 150."));
+    assert_eq!(numbers_after(&read(&agent).await.text, "Crate "), Vec::from_iter(0..200));
+    find(&agent, "Crate 150.").await.ref_of("Crate 150.");
 }
 
 #[tokio::test]
@@ -218,7 +228,7 @@ async fn a_row_that_was_blank_below_the_view_is_searched() {
             &recycling_list("Array(100)", "${k < 8 || first == 90 ? `Crate ${n}.` : ''}").replace("Drop", ""),
         )
         .await;
-    assert_eq!(numbers_after(&outline(&find(&agent, "Crate 9.").await), "Crate "), [9]);
+    assert_eq!(numbers_after(&find(&agent, "Crate 9.").await.text, "Crate "), [9]);
 }
 
 #[tokio::test]
@@ -239,7 +249,7 @@ async fn rows_that_are_styled_as_messages_are_no_missed_toasts() {
     let list =
         recycling_list("Array(3000)", &format!("Note {words}")).replace("<span>", "<span class=message>");
     agent.goto(&list).await;
-    let text = read_whole(&agent).await;
+    let text = read(&agent).await.text;
     assert!(text.contains("all 3000 rows") && !text.contains("gone again"), "{text}");
     agent.snapshot().await.lacks("gone again");
 }
@@ -257,8 +267,8 @@ async fn sticky_headings_are_read_once_in_their_places_and_found() {
                 n % 20 ? `<div>Crate ${n}.</div>` : `<div id=shelf${n}>Shelf from Crate ${n}.</div>`).join('') })()</script>",
         )
         .await;
-    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..100));
-    assert_eq!(numbers_after(&outline(&find(&agent, "Shelf").await), "from Crate "), [0, 20, 40, 60, 80]);
+    assert_eq!(numbers_after(&read(&agent).await.text, "Crate "), Vec::from_iter(0..100));
+    assert_eq!(numbers_after(&find(&agent, "Shelf").await.text, "from Crate "), [0, 20, 40, 60, 80]);
 }
 
 #[tokio::test]

@@ -280,6 +280,7 @@ impl Shared {
             );
             (frame.url, frame.origin) = (url.clone(), committed.security_origin);
             (frame.unsent_input, frame.process) = (false, None);
+            frame.loader.clone_from(&committed.loader_id);
             frame.failure = committed
                 .unreachable_url
                 .map(|_| response.error.unwrap_or_else(|| "it failed to load".to_owned()));

@@ -1,5 +1,6 @@
 //! Reads a page: as a snapshot, a picture, a live stream, its console and requests, or by a script.
 
+mod closed_roots;
 pub mod console;
 pub mod evaluate;
 pub mod lines;

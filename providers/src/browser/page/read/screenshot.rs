@@ -101,17 +101,21 @@ impl Page {
         let asked =
             self.answering_documents().into_iter().map(|it| self.0.call(it, "mayBeMoving", json!({})));
         let may_be_moving = join_all(asked).await.contains(&Ok(true));
-        let mut picture = self.screenshot_now(shot, format, quality).await?;
         // A page that never rests, such as a game, is waited for only once.
         let document = Some(self.location().document);
         let is_restless = self.0.state().restless_document == document;
         let deadline = Instant::now() + if is_restless { Duration::ZERO } else { MOTION_TIMEOUT };
+        let mut taken_at = Instant::now();
+        let mut picture = self.screenshot_now(shot, format, quality).await?;
         picture.moving = may_be_moving;
         while picture.moving {
+            // Only what still moves after the deadline is said to, however long a picture takes.
+            let is_last = taken_at >= deadline;
             self.pause(MOTION_INTERVAL).await?;
+            taken_at = Instant::now();
             let next = self.screenshot_now(shot, format, quality).await?;
             picture = Picture { moving: next.base64 != picture.base64, ..next };
-            if Instant::now() >= deadline {
+            if is_last {
                 break;
             }
         }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tabherd_config::text::folded;
 use tokio::time::Instant;
 
+use super::closed_roots::ClosedRoots;
 use super::lines::Line;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{Page, PageError, PageResult, Ref};
@@ -99,7 +100,7 @@ struct Piece {
     next: Option<u64>,
     whole: bool,
     skipped_top: bool,
-    unexplained: bool,
+    closed_roots: Option<ClosedRoots>,
     /// The frame has sections that may appear once they are scrolled to.
     has_fade_ins: bool,
     gone_lines: usize,
@@ -294,14 +295,15 @@ impl Page {
         }
         // Roots can hold further roots, though seldom deeply.
         for _ in 0..4 {
-            if !piece.unexplained || !self.0.adopt_closed_roots(document).await? {
+            let Some(known) = piece.closed_roots else { break };
+            if !self.adopt_closed_roots(document, known).await? {
                 break;
             }
             let again: Piece = self.0.call(document, method, request.clone()).await?;
             piece = match method {
                 "changes" => Piece {
                     lines: [piece.lines, again.lines].concat(),
-                    unexplained: again.unexplained,
+                    closed_roots: again.closed_roots,
                     ..piece
                 },
                 _ => again,

@@ -10,7 +10,7 @@ import { acceptsDrop, expectDrop, opensChooser, tookDrop, untilFilesChosen, watc
 import { loadPdf, shownPdfList } from "./dom/pdfs.js";
 import { printoutFile } from "./dom/printout.js";
 import { changes } from "./snapshot/diff.js";
-import { adoptRoot, openChannel, reported } from "./channel.js";
+import { openChannel, reported } from "./channel.js";
 import { newNames } from "./dom/class_names.js";
 import { ToolError, nextFrame, nextTask, runsScripts } from "./dom/utils.js";
 import { hasUnsentInput, noteField, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
@@ -22,7 +22,7 @@ import { editorRootOf } from "./editors/kinds.js";
 import { leaveStartOfText, pasteAgain, writeInEditor } from "./editors/writing.js";
 import { armGuard, installGuard, disarmGuard, observedInput } from "./actions/input_guard.js";
 import { canonicalNames } from "./dom/locales.js";
-import { hostCandidates } from "./dom/closed_roots.js";
+import { adoptClosedRoot, closedRootsState, ruleOutClosedRoots, takeHostCandidates } from "./dom/closed_roots.js";
 import { backdrop } from "./dom/contrast.js";
 import { frameNumbers } from "./snapshot/lines.js";
 import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./actions/select.js";
@@ -65,13 +65,13 @@ let restoreScroll = async () => {};
 
 /** @type {Record<string, (request: any) => unknown>} */
 const METHODS = {
-  read: readThroughLists,
+  read: async (reading) => ({ ...(await readThroughLists(reading)), closedRoots: closedRootsState() }),
   saveScroll: ({ frame }) => void (restoreScroll = saveScroll([frameElement(frame)])),
   restoreScroll: () => restoreScroll(),
   showsUnreadPart,
   shownPdfList,
   newNames,
-  changes: ({ budget }) => withSeenSections(() => changes(budget)),
+  changes: ({ budget }) => withSeenSections(() => ({ ...changes(budget), closedRoots: closedRootsState() })),
 
   /** The words around a text, if the page shows it. The daemon decides, once it has scrubbed them. */
   wordsAround: ({ text }) => withSeenSections(() => wordsAround(text)),
@@ -238,6 +238,7 @@ const NOTICES = {
   },
   uncover,
   restorePage,
+  ruleOutClosedRoots,
   answerPasskey,
   addStyle({ css }) {
     const sheet = new CSSStyleSheet();
@@ -252,7 +253,7 @@ export function install(channel) {
   installGuard();
   guardSecretDrags();
   watchEdits();
-  watchToasts();
+  watchToasts(() => currentStage() !== "acting");
   standInForBrowserUi();
   return {
     /** @param {string} method @param {number} nextRef @param {Record<string, unknown>} request @returns {Promise<string>} */
@@ -286,8 +287,8 @@ export function install(channel) {
     printoutFile,
 
     // These pass elements to and from the daemon, so they cannot go through JSON.
-    takeUnexplained: () => hostCandidates.splice(0),
-    adoptRoot,
+    takeHostCandidates,
+    adoptClosedRoot,
     watchFileField,
     /** @param {HTMLElement} element @param {number} frame */
     adoptFrame(element, frame) {

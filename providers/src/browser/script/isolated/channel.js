@@ -20,6 +20,8 @@ export const reported = {
   /** How many requests and socket messages actions have sent. */
   requests: 0,
   hasFramework: false,
+  /** Markup with a shadow root in it has been parsed. */
+  declaresRoots: false,
   /** Whether a script was waiting to draw its next frame when the hook was last asked. */
   ticking: false,
   /** Whether a long timer of the load or the last action had yet to fire then. */
@@ -67,6 +69,7 @@ export function openChannel(name) {
     observer: () => (reported.observesLayout = true),
     ticking: (count) => (reported.ticking = count > 0),
     late: (count) => (reported.hasLateTimer = count > 0),
+    declared: () => (reported.declaresRoots = true),
     framework: () => (reported.hasFramework = true),
     picker: (_, field) => (reported.picker = field instanceof Element ? /** @type {any} */ (field) : null),
     cookie() {

@@ -345,8 +345,19 @@ export function installHook(channel) {
   wrap(Element.prototype, "attachShadow", (native, self, args) => {
     const root = apply(native, self, args);
     tell("shadow", 0, root);
+    // Nor is a copy of it seen being made.
+    if (root.clonable && root.mode === "closed") tell("declared");
     return root;
   });
+  /** @type {Around} */
+  function parseMarkup(native, self, args) {
+    const isMarkup = (/** @type {any} */ arg) => typeof arg === "string" || arg?.[Symbol.toStringTag] === "TrustedHTML";
+    if (/shadowrootmode/i.test(args.filter(isMarkup).join(""))) tell("declared");
+    return apply(native, self, args);
+  }
+  for (const owner of [Element.prototype, ShadowRoot.prototype, Document.prototype, Document]) {
+    for (const name of ["setHTMLUnsafe", "parseHTMLUnsafe", "write", "writeln"]) wrap(owner, name, parseMarkup);
+  }
 
   // The bits are those of `Listens` in channel.js.
   /** @type {Record<string, number>} */

@@ -1,4 +1,5 @@
-// Accessible names, as the accname specification has them, but without text that is transparent.
+// Accessible names, as the accname specification has them, but without text that is transparent or illegible. Text
+// that is moved out of sight for a screen reader stays.
 
 import { childrenOf, folded, hasWords, referenced, normalizeSpace } from "../dom/utils.js";
 import { shadowOf } from "../channel.js";
@@ -6,10 +7,12 @@ import { CELLS, FIELDS, PRESSABLE, isNativeField, labelsOf, roleOf } from "./rol
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
 import { editorRootOf, isBlockEditor } from "../editors/kinds.js";
+import { standsOut } from "../dom/contrast.js";
 import { isTransparent } from "../dom/visibility.js";
 
 /** Names are cut for display after secrets are scrubbed; this only bounds the work. */
 const MAX_NAME_CHARS = 2000;
+const MAX_NEARBY_CHARS = 60;
 const NO_TEXT_TAGS = new Set(["script", "style", "noscript", "template", "datalist", "desc"]);
 
 /**
@@ -85,7 +88,9 @@ function nativeName(element, traversal) {
   const isLabelable = isNativeField(element) || /^(button|meter|progress|output)$/.test(element.localName);
   const isAsked = element === traversal.named || (traversal.referenced && isNativeField(element));
   if (isLabelable && isAsked && (element.hasAttribute("id") || element.closest("label"))) {
-    const labels = labelsOf(element).map((label) => labelText(label, { ...traversal, named: element }));
+    const labels = labelsOf(element)
+      .filter((label) => !saysOnlyButtons(label, element))
+      .map((label) => labelText(label, { ...traversal, named: element }));
     if (labels.some(Boolean)) return normalizeSpace([...new Set(labels)].join(" "));
   }
   if (element instanceof HTMLInputElement && /^(submit|reset|button|image)$/.test(element.type)) {
@@ -98,6 +103,14 @@ function nativeName(element, traversal) {
   if (element instanceof SVGElement) return attributeText(element, "xlink:title");
   return /^(img|area)$/.test(element.localName) ? attributeText(element, "alt") : "";
 }
+
+/** Whether a label around a field has no words but those of the buttons beside it. The placeholder then says more.
+ * @param {Element} label @param {Element} field */
+const saysOnlyButtons = (label, field) =>
+  field.hasAttribute("placeholder") &&
+  label.contains(field) &&
+  !!label.querySelector("button") &&
+  !textInside(label, { named: field, leftOut: "button" });
 
 /** What an element says as the label of another, or of itself.
  * @param {Element} label @param {Traversal} traversal @returns {string} */
@@ -130,13 +143,20 @@ function textInside(element, traversal) {
   /** Where the words of each picture are in `text`.
    * @type {[number, number][]} */
   const pictures = [];
+  /** Where each text with words is in `text`, and its element.
+   * @type {[number, number, Element][]} */
+  const pieces = [];
   /** @param {Element} parent @param {boolean} visible @param {boolean} struck */
   const gather = (parent, visible, struck) => {
     text += generatedText(parent, "::before", true);
     const owned = parent === element && PRESSABLE.has(parent.role ?? "") ? referenced(parent, "aria-owns") : [];
     for (const child of [...childrenOf(parent), ...owned.filter((other) => !other.role && !parent.contains(other))]) {
       if (text.length > MAX_NAME_CHARS) return;
-      if (child instanceof Text && visible) text += struck ? struckText(child.data) : child.data;
+      if (child instanceof Text && visible) {
+        const start = text.length;
+        text += struck ? struckText(child.data) : child.data;
+        if (!hidden && hasWords(child.data)) pieces.push([start, text.length, parent]);
+      }
       if (!(child instanceof Element) || child === named || NO_TEXT_TAGS.has(child.localName)) continue;
       if (
         (child.ariaHidden === "true" && !hidden && !(traversal.referenced && element.ariaHidden === "true")) ||
@@ -145,6 +165,7 @@ function textInside(element, traversal) {
         continue;
       const style = getComputedStyle(child);
       if (!hidden && (style.display === "none" || isTransparent(style))) continue;
+      if (!hidden && style.display !== "inline" && style.contentVisibility === "hidden") continue;
       const shows = hidden || style.visibility === "visible";
       const own = shows ? textInPlaceOf(child, traversal) : null;
       const gap =
@@ -164,10 +185,26 @@ function textInside(element, traversal) {
     text += generatedText(parent, "::after", true);
   };
   gather(element, true, false);
-  const name = normalizeSpace(finishText(withoutEchoes(text, pictures).replace(/\s+/g, " ")));
+  const name = normalizeSpace(finishText(withoutEchoes(withoutIllegible(text, pieces), pictures).replace(/\s+/g, " ")));
   // A name that is struck out as a whole is told by a state, so that ticking off a task does not rename it.
   return /^~~[^~]*~~$/.test(name) ? name.slice(2, -2) : name;
 }
+
+/** Blanks out the words that nobody can read beside those that show. If none show, they stand for an icon, and stay.
+ * @param {string} text @param {[number, number, Element][]} pieces */
+function withoutIllegible(text, pieces) {
+  if (pieces.every(([, , parent]) => parent === pieces[0][2])) return text;
+  const illegible = pieces.filter(
+    ([, , parent]) => !standsOut(parent, getComputedStyle(parent)) && !isForScreenReaders(parent),
+  );
+  for (const [start, end] of illegible.length < pieces.length ? illegible : [])
+    text = text.slice(0, start) + " ".repeat(end - start) + text.slice(end);
+  return text;
+}
+
+/** Such text has whatever colour it inherits. @param {Element} element */
+const isForScreenReaders = (element) =>
+  [element, element.parentElement].some((at) => at && at.clientWidth === 1 && at.clientHeight <= 1);
 
 /** Blanks out the words of each picture that only says the words before or after it again, as an icon's often do.
  * @param {string} text @param {[number, number][]} pictures */
@@ -188,12 +225,23 @@ function withoutEchoes(text, pictures) {
 export const renderedText = (element) =>
   normalizeSpace(/** @type {HTMLElement} */ (element).innerText ?? element.textContent ?? "");
 
+/** @param {Element} element @returns {string} Its rendered text, without the parts that nobody can read. */
+function legibleText(element) {
+  let text = renderedText(element);
+  if (text.length > MAX_NEARBY_CHARS) return text;
+  for (const part of [element, ...element.querySelectorAll("*")].filter((it) => !it.firstElementChild))
+    if (part.firstChild && part.checkVisibility() && !standsOut(part, getComputedStyle(part)))
+      text = text.replace(renderedText(part), "");
+  return normalizeSpace(text);
+}
+
 /** The words beside a field that has no label: after a tick box, before anything else.
  * @param {Element} field @returns {string} */
 export function nearbyText(field) {
   const step = field.matches("[type=checkbox],[type=radio]") ? "nextSibling" : "previousSibling";
+  // Within an editor, its line numbers come first.
   /** @type {Node | null} */
-  let from = field;
+  let from = editorRootOf(field) ?? field;
   for (let level = 0; from && level < 3 && !(from instanceof HTMLTableRowElement); level++, from = from.parentNode) {
     for (let node = from[step]; node; node = node[step]) {
       // A library hides the native list that it stands in for.
@@ -206,8 +254,8 @@ export function nearbyText(field) {
       const shown =
         node instanceof Element && node.checkVisibility({ opacityProperty: true, visibilityProperty: true });
       const text =
-        node instanceof Text ? normalizeSpace(node.data) : shown ? renderedText(/** @type {Element} */ (node)) : "";
-      if (text) return text.length <= 60 ? text : "";
+        node instanceof Text ? normalizeSpace(node.data) : shown ? legibleText(/** @type {Element} */ (node)) : "";
+      if (text) return text.length <= MAX_NEARBY_CHARS ? text : "";
     }
   }
   return "";

@@ -78,7 +78,8 @@ export function rowText(element) {
   }
   if (!row || (!row.element.matches(ROW_SELECTOR) && closest(row.element, "header,[role=banner],.navbar"))) return "";
   // A row as tall as this lays out a calendar or a page, and is no record.
-  if (row.element.matches("tr,[role=row]") && row.element.clientHeight > innerHeight / 2) return "";
+  if (row.element.matches("tr,[role=row],article:only-of-type") && row.element.clientHeight > innerHeight / 2)
+    return "";
   // Links that the next row has too are its commands, such as Edit.
   const neighbour = row.element.nextElementSibling ?? row.element.previousElementSibling;
   const commands = neighbour ? linkTexts(neighbour) : [];

@@ -1,39 +1,49 @@
-// Closed shadow roots that came with the markup. No script sees them being made, so the walk notes the
-// boxes whose content does not explain them, and the daemon asks the browser about those.
+// Closed shadow roots that came from markup. No script sees them being made, so a reading notes the elements that
+// could hold one, and the daemon asks the browser about those unless the document's markup declares none.
 
-const MAX_CANDIDATES = 200;
-const SHADOW_HOST_TAGS = /^(div|span|section|article|aside|header|footer|main|nav|p)$/;
-/** Measuring a box's content takes time, so that is kept for the first few of a document. */
-let measurementsLeft = 30;
+import { adoptRoot, reported } from "../channel.js";
 
-/** @type {Element[]} */
-export const hostCandidates = [];
+/** How many plain elements of a reading are asked about, as long as nothing says that the document has such a root. */
+const MAX_UNLIKELY_HOSTS = 1000;
+const SHADOW_HOST_TAG = /^(div|span|p|section|article|aside|header|footer|main|nav|h[1-6]|blockquote|body)$|-/;
+
+/** @type {Set<Element>} */
+const hostCandidates = new Set();
 /** @type {WeakSet<Element>} */
-const examined = new WeakSet();
+const examinedHosts = new WeakSet();
+let markupHasNoRoots = false;
+let wasParsing = true;
 
-/** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {boolean} empty */
-export function noteHostCandidate(element, style, box, empty) {
-  const custom = element.localName.includes("-");
-  if (
-    !custom &&
-    !((empty || (measurementsLeft > 0 && element.localName === "div")) && box.height > 12 && box.width > 12)
-  )
-    return;
-  if (examined.has(element) || hostCandidates.length >= MAX_CANDIDATES) return;
-  if (!custom && !SHADOW_HOST_TAGS.test(element.localName)) return;
-  examined.add(element);
-  if (custom || (empty ? style.backgroundImage === "none" : hasUnexplainedSpace(element, style, box)))
-    hostCandidates.push(element);
+/** @param {Element} element It has no known root. */
+export function noteHostCandidate(element) {
+  if (markupHasNoRoots && !reported.declaresRoots) return;
+  if (SHADOW_HOST_TAG.test(element.localName) && !examinedHosts.has(element)) hostCandidates.add(element);
 }
 
-/** Whether a plain block has more before or below its content than its padding accounts for.
- * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box */
-function hasUnexplainedSpace(element, style, box) {
-  if (style.display !== "block" || style.textAlign !== "start" || style.direction !== "ltr") return false;
-  measurementsLeft--;
-  const range = new Range();
-  range.selectNodeContents(element);
-  const content = range.getBoundingClientRect();
-  const padding = parseFloat(style.paddingTop) + parseFloat(style.paddingBottom);
-  return box.height - padding - content.height > 17 || content.left - box.left - parseFloat(style.paddingLeft) > 20;
+/** @returns {"declared" | "unknown" | undefined} As the daemon's `ClosedRoots`, if there is anything to ask about. */
+export function closedRootsState() {
+  wasParsing = document.readyState === "loading";
+  if (hostCandidates.size) return reported.declaresRoots ? "declared" : "unknown";
+}
+
+export function ruleOutClosedRoots() {
+  markupHasNoRoots = !wasParsing;
+  hostCandidates.clear();
+}
+
+/** @param {boolean} areDeclared @returns {Element[]} */
+export function takeHostCandidates(areDeclared) {
+  reported.declaresRoots ||= areDeclared;
+  const taken = [...hostCandidates].filter(
+    (host, at) => areDeclared || at < MAX_UNLIKELY_HOSTS || host.localName.includes("-"),
+  );
+  hostCandidates.clear();
+  for (const host of taken) examinedHosts.add(host);
+  return taken;
+}
+
+/** @param {ShadowRoot} root */
+export function adoptClosedRoot(root) {
+  reported.declaresRoots = true;
+  adoptRoot(root);
 }

@@ -1,6 +1,7 @@
 // Decides whether text is legible, by its size and its contrast with the background.
 
-import { childrenOf, elementAt, lineage, parentOf } from "./utils.js";
+import { childrenOf, elementAt, lineage, parentOf, perWalk } from "./utils.js";
+import { isCovered } from "./covers.js";
 import { overlaps } from "./visibility.js";
 
 const TRANSPARENT = "rgba(0, 0, 0, 0)";
@@ -36,43 +37,45 @@ function channels(colour) {
   return parsed;
 }
 
+/** @param {string} colour */
+export const isOpaqueColour = (colour) => channels(colour)[3] === 1;
+
 /** @param {number[]} a @param {number[]} b */
 const contrast = (a, b) => Math.abs(a[0] - b[0]) > 8 || Math.abs(a[1] - b[1]) > 8 || Math.abs(a[2] - b[2]) > 8;
 
 /** @param {Element} element @param {CSSStyleDeclaration} style
- * @param {boolean} [generated] The style is that of the element's `::before` or `::after`. */
-export function isLegible(element, style, generated = false) {
+ * @param {{generated?: boolean, box?: DOMRect}} [known] `generated`: the style is that of its `::before` or `::after`. */
+export const isLegible = (element, style, { generated, box } = {}) =>
+  standsOut(element, style, generated) && !isSunk(element, style) && !isCovered(element, box);
+
+/** Whether text has a size and a colour in which it can be read.
+ * @param {Element} element @param {CSSStyleDeclaration} style @param {boolean} [generated] */
+export function standsOut(element, style, generated = false) {
   if (element instanceof SVGElement && !(element instanceof SVGForeignObjectElement))
     return (
       style.stroke !== "none" ||
       (style.fill !== "none" && style.fill !== TRANSPARENT && Number(style.fillOpacity) > 0.05)
     );
-  if (parseFloat(style.fontSize) < 3 || isPaintedOver(element, style)) return false;
+  if (parseFloat(style.fontSize) < 3) return false;
   const foreground = channels(style.webkitTextFillColor);
   if (foreground[3] < 0.05) return [...lineage(element)].some((at) => getComputedStyle(at).backgroundClip === "text");
-  const background = generated ? paintedBackground(style, element) : backgroundOf(element, style);
+  const background = generated ? paintedBackground(style, element) : backgroundOf(element);
   if (!background || contrast(foreground, background)) return true;
   return (
     style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || hasContentBehind(element, foreground)
   );
 }
 
-/** Text that was pushed behind the page, or has a blank box laid over it. A menu or a dialog covers text
- * only for a while, and does not count.
+/** Text that was pushed behind the page.
  * @param {Element} element @param {CSSStyleDeclaration} style */
-function isPaintedOver(element, style) {
-  /** @param {Element | null} other */
-  const isLid = (other) =>
-    other?.localName === "div" && !other.firstChild && getComputedStyle(other).position === "absolute";
-  const sunk = style.zIndex[0] === "-";
-  if (!(sunk || isLid(element.nextElementSibling) || isLid(element.lastElementChild))) return false;
-  if (style.pointerEvents === "none") return false;
+function isSunk(element, style) {
+  if (style.zIndex[0] !== "-" || style.pointerEvents === "none") return false;
   const { left, top, width, height } = element.getBoundingClientRect();
   return [0.02, 0.5, 0.98].every((share) => {
     const hit = elementAt(left + width * share, top + height * share);
-    if (!hit || hit === element || hit.matches("html,body") || !(sunk || isLid(hit))) return false;
+    if (!hit || hit === element || hit.matches("html,body")) return false;
     const { backgroundColor, opacity } = getComputedStyle(hit);
-    return opacity === "1" && channels(backgroundColor)[3] === 1;
+    return opacity === "1" && isOpaqueColour(backgroundColor);
   });
 }
 
@@ -91,19 +94,9 @@ export function isTinted(frame) {
   return !background || contrast(background, white) || hasContentBehind(frame, white);
 }
 
-/** @type {WeakMap<Element, number[] | null>} */
-let backgrounds = new WeakMap();
-export const forgetBackgrounds = () => void (backgrounds = new WeakMap());
-
 /** The plain colour behind an element, or null if it is a picture or a blend.
- * @param {Element} element @param {CSSStyleDeclaration} [known] @returns {number[] | null} */
-function backgroundOf(element, known) {
-  let background = backgrounds.get(element);
-  if (background !== undefined) return background;
-  background = paintedBackground(known ?? getComputedStyle(element), parentOf(element));
-  backgrounds.set(element, background);
-  return background;
-}
+ * @type {(element: Element) => number[] | null} */
+export const backgroundOf = perWalk((element) => paintedBackground(getComputedStyle(element), parentOf(element)));
 
 /** @param {CSSStyleDeclaration} style @param {Element | null} parent @returns {number[] | null} */
 function paintedBackground(style, parent) {

@@ -5,9 +5,12 @@ import { isTransparent } from "./visibility.js";
 
 /** How long a reading scrolls around in all, and how long it gives one section to start appearing. */
 const REVEAL_TIMEOUT = window === top ? 4000 : 1800;
-const FADE_START_TIMEOUT = 350;
+const FADE_START_TIMEOUT = 320;
+const FADE_POLL_INTERVAL = 20;
 /** Sections fade in within sections. */
 const MAX_REVEAL_ROUNDS = 3;
+/** So many are tried even on a machine that is too busy to do it in that time. */
+const MIN_TRIED_SECTIONS = 3;
 const MAX_SECTIONS = 500;
 /** Pages look at where they are scrolled to about ten times a second. */
 const SCROLL_THROTTLE = 110;
@@ -67,7 +70,7 @@ function isOpaqueAndVisible(element) {
 /** Shows the sections that were seen to appear and have hidden again, until the animations are cancelled.
  * @returns {Animation[]} */
 export function showSeenSections() {
-  const shown = { opacity: 1, visibility: "visible", transform: "none" };
+  const shown = { opacity: 1, visibility: "visible", transform: "none", maskImage: "none" };
   // One at a time, since a section inherits its visibility from the one around it.
   return [...seenSections].flatMap(([section, wording]) => {
     if (!section.isConnected) seenSections.delete(section);
@@ -130,19 +133,35 @@ export function saveScroll(elements) {
   };
 }
 
+/** Waits until the browser has told the page that a section is in view. A frame hears of that late, from its parent.
+ * @param {Element} section @returns {Promise<boolean>} Whether it came into view. */
+async function untilInView(section) {
+  /** @type {IntersectionObserver | undefined} */
+  let observer;
+  const seen = new Promise((resolve) => {
+    observer = new IntersectionObserver((entries) => entries.some((it) => it.isIntersecting) && resolve(true));
+    observer.observe(section);
+  });
+  const isInView = await Promise.race([seen, pause(FADE_START_TIMEOUT).then(() => pause(FADE_START_TIMEOUT))]);
+  observer?.disconnect();
+  return !!isInView;
+}
+
 /** Scrolls to each section and back.
- * @param {Element[]} sections @param {number} deadline */
-async function scrollThrough(sections, deadline) {
+ * @param {Element[]} sections @param {{deadline: number, tries: number}} budget */
+async function scrollThrough(sections, budget) {
   const restore = saveScroll(sections);
   for (const section of sections) {
-    if (performance.now() > deadline) break;
+    if (performance.now() > budget.deadline && budget.tries >= MIN_TRIED_SECTIONS) break;
     if (!isUntried(section)) continue;
+    budget.tries++;
     const { top, height } = section.getBoundingClientRect();
     section.scrollIntoView({ block: height > innerHeight ? "start" : "center", behavior: "instant" });
     const moved = placement.offscreen || section.getBoundingClientRect().top !== top;
-    const until = performance.now() + (moved ? FADE_START_TIMEOUT : 0);
-    if (moved) await twoFrames();
-    while (!finishFade(section) && performance.now() < until) await pause(20);
+    const mayFade = placement.offscreen ? await untilInView(section) : moved;
+    if (mayFade) await twoFrames();
+    for (let waited = 0; !finishFade(section) && mayFade && waited < FADE_START_TIMEOUT; waited += FADE_POLL_INTERVAL)
+      await pause(FADE_POLL_INTERVAL);
     for (const other of sections.filter(isUntried)) {
       const box = other.getBoundingClientRect();
       if (box.top >= innerHeight || box.bottom <= 0 || !finishFade(other)) continue;
@@ -160,14 +179,14 @@ async function scrollThrough(sections, deadline) {
  * @param {boolean} [mayScroll] Scrolling in a frame moves the pages around it, so the daemon has to allow it.
  * @returns {Promise<T & {hasFadeIns?: true}>} */
 export async function withFadeIns(read, mayScroll = window === top) {
-  const deadline = performance.now() + REVEAL_TIMEOUT;
+  const budget = { deadline: performance.now() + REVEAL_TIMEOUT, tries: 0 };
   for (let round = 0; ; round++) {
     metSections.clear();
     const result = await withSeenSections(read);
     if (!metSections.size || round === MAX_REVEAL_ROUNDS || !runsScripts()) return result;
     if (!mayScroll) return { ...result, hasFadeIns: true };
     const sections = [...metSections];
-    await scrollThrough(sections, deadline);
+    await scrollThrough(sections, budget);
     if (!sections.some((section) => seenSections.has(section))) return result;
   }
 }

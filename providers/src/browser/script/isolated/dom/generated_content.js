@@ -33,7 +33,7 @@ export function generatedText(element, pseudo, spoken = false) {
     }
   }
   if (!text.trim()) return text;
-  if (!spoken && !isLegible(element, style, true)) return "";
+  if (!spoken && !isLegible(element, style, { generated: true })) return "";
   const sides = pseudo === "::before" ? style.marginRight + style.paddingRight : style.marginLeft + style.paddingLeft;
   return apart || /[1-9]/.test(sides) ? ` ${text} ` : text;
 }

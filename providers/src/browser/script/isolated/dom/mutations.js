@@ -22,6 +22,9 @@ export const mutations = {
   /** During a drag: when it began, and the nodes that have since been changed by code that was under way before.
    * @type {{since: number, nodes: WeakSet<Node>} | null} */
   unprompted: null,
+  /** The rows of a list that is being gone through, whose changes are only counted.
+   * @type {Element | null} */
+  sweptRows: null,
   /** Called with each node that was added or changed.
    * @type {(node: Node) => void} */
   onChange: () => {},
@@ -36,13 +39,15 @@ let observer;
 
 /** @param {MutationRecord[]} records */
 function remember(records) {
-  const { fresh, touched, unprompted } = mutations;
+  const { fresh, touched, unprompted, sweptRows } = mutations;
   mutations.count += records.length;
   if (unprompted) {
     tellHook("why");
     if (reported.causeBeganAt < unprompted.since) for (const { target } of records) unprompted.nodes.add(target);
   }
-  for (const { type, target, addedNodes, attributeName, oldValue } of records) {
+  for (const record of records) {
+    if (sweptRows?.contains(record.target) && record.attributeName !== "type") continue;
+    const { type, target, addedNodes, attributeName, oldValue } = record;
     if (!mutations.acting) selfChanging.add(target);
     else if (!selfChanging.has(target) || (type === "childList" && addedNodes[0] instanceof Element))
       mutations.caused++;

@@ -2,14 +2,15 @@
 
 /** @typedef {{left: number, right: number, y: number}} StrikeLine `y` is the height of its middle. */
 
+import { backgroundOf } from "./contrast.js";
+import { mayHavePositionedPseudo } from "./stylesheets.js";
 import { parentOf, perWalk } from "./utils.js";
+import { positionedBoxes } from "./visibility.js";
 
 const MAX_LINE_PIXELS = 5;
-/** A price has few parts, and its line is at most this far above them in the tree. */
-const MAX_PRICE_PARTS = 8;
+/** A crossed text has few parts, and its line is at most this far above them in the tree. */
+const MAX_CROSSED_PARTS = 8;
 const MAX_LINE_LEVELS = 2;
-const MAX_CROSSED_CHARS = 200;
-const PRICE_OR_NUMBER = /\p{Sc}|\d[.,]\d\d\b|^(?!.*\p{L}{4}).*\d/su;
 const CLEAR = /rgba\([^)]*, 0\)/g;
 
 /** @param {string} length In pixels or per cent, or a sum of both. @param {number} whole */
@@ -39,11 +40,13 @@ function gradientLine(style, { left, top, width, height }) {
 }
 
 /** The line that a positioned box with no content draws.
- * @param {CSSStyleDeclaration} style @param {DOMRect} holder @param {DOMRect} [known] A pseudo-element's is not.
+ * @param {CSSStyleDeclaration} style @param {Element} parent @param {Element} [element] A pseudo-element has none.
  * @returns {StrikeLine[]} */
-function boxLine(style, holder, known) {
+function boxLine(style, parent, element) {
   if (style.position !== "absolute" || style.display === "none" || style.visibility !== "visible") return [];
   const px = (/** @type {string} */ name) => parseFloat(style.getPropertyValue(name)) || 0;
+  if (px("height") > MAX_LINE_PIXELS && style.backgroundImage === "none") return [];
+  const holder = parent.getBoundingClientRect();
   const borders = px("border-top-width") + px("border-bottom-width");
   const height = px("height") + (style.boxSizing === "border-box" ? 0 : borders);
   // Lines are slanted around their middles, and slid in by scaling.
@@ -52,7 +55,8 @@ function boxLine(style, holder, known) {
   const [dx, dy = ""] = style.translate.split(" ");
   const x = holder.x + px("left") + px("margin-left") + e + pixelsOf(dx, px("width")) + (px("width") - width) / 2;
   const box =
-    known ?? new DOMRect(x, holder.y + px("top") + px("margin-top") + f + pixelsOf(dy, height), width, height);
+    element?.getBoundingClientRect() ??
+    new DOMRect(x, holder.y + px("top") + px("margin-top") + f + pixelsOf(dy, height), width, height);
   if (px("opacity") < 0.05) return [];
   if (height > MAX_LINE_PIXELS) return gradientLine(style, box);
   const paint = borders
@@ -65,40 +69,35 @@ function boxLine(style, holder, known) {
 /** The lines that an element draws. */
 const linesOn = perWalk((/** @type {Element} */ holder) => {
   const style = getComputedStyle(holder);
-  const holdsBoxes = style.position !== "static" && holder.childElementCount <= MAX_PRICE_PARTS;
-  if (!holdsBoxes && style.backgroundImage === "none") return [];
-  const box = holder.getBoundingClientRect();
-  const lines = gradientLine(style, box);
-  for (const pseudo of holdsBoxes ? ["::before", "::after"] : []) {
+  const boxes = style.backgroundImage === "none" ? [] : [...holder.getClientRects()];
+  const lines = boxes.flatMap((box) => gradientLine(style, box));
+  if (style.position === "static" || holder.childElementCount > MAX_CROSSED_PARTS) return lines;
+  for (const pseudo of mayHavePositionedPseudo(holder) ? ["::before", "::after"] : []) {
     const generated = getComputedStyle(holder, pseudo);
-    if (generated.content !== "none") lines.push(...boxLine(generated, box));
+    if (generated.content !== "none") lines.push(...boxLine(generated, holder));
   }
-  for (const child of holdsBoxes ? holder.children : []) {
+  for (let child = holder.firstElementChild; child; child = child.nextElementSibling) {
     const stroke = child.localName === "svg" && child.querySelector(":scope > line:only-child");
-    if (child.firstChild && !stroke) continue;
-    const own = (stroke || child).getBoundingClientRect();
-    if (stroke) lines.push({ left: own.left, right: own.right, y: own.top + own.height / 2 });
-    else lines.push(...boxLine(getComputedStyle(child), box, own));
+    const own = stroke && stroke.getBoundingClientRect();
+    if (own) lines.push({ left: own.left, right: own.right, y: own.top + own.height / 2 });
+    else if (!child.firstChild) lines.push(...boxLine(getComputedStyle(child), holder, child));
   }
   return lines;
 });
 
-/** @param {Element | null} element */
-const isChoice = (element) => element instanceof HTMLLabelElement || element instanceof HTMLButtonElement;
-
-/** Whether a drawn line runs through all of an element's text. Looking for one takes time, so that is done only for
- * a price, a number or a choice.
- * @param {Element} element */
-export function isCrossedOut(element) {
+/** Whether drawn lines run through all of an element's text.
+ * @param {Element} element @param {CSSStyleDeclaration} style */
+export function isCrossedOut(element, style) {
   let first = element.firstChild;
   for (let parts = 0; first && !(first instanceof Text && /\S/.test(first.data)); first = first.nextSibling)
-    if (++parts > MAX_PRICE_PARTS) return false;
-  if (!(first instanceof Text) || first.length > MAX_CROSSED_CHARS) return false;
-  const isPrice = /[\d$€£¥]/.test(first.data) && PRICE_OR_NUMBER.test(first.data);
-  if (!isPrice && !isChoice(element) && !isChoice(element.parentElement)) return false;
+    if (++parts > MAX_CROSSED_PARTS) return false;
+  if (!first) return false;
   /** @type {Element | null} */
   let holder = element;
+  // On a plain background only a positioned box can hold a line.
+  const isPlain = !!backgroundOf(element);
   for (let level = 0; holder && level <= MAX_LINE_LEVELS; level++, holder = parentOf(holder)) {
+    if (isPlain && !positionedBoxes.has(holder)) continue;
     const lines = linesOn(holder);
     if (!lines.length) continue;
     // A word on a rule, or a step's number on a track, has a background that hides it.
@@ -107,13 +106,18 @@ export function isCrossedOut(element) {
     const range = new Range();
     range.setStartBefore(first);
     range.setEndAfter([...element.childNodes].findLast((child) => child.textContent?.trim()) ?? first);
-    const { left, right, top, width, height } = range.getBoundingClientRect();
-    const crosses = (/** @type {StrikeLine} */ line) =>
-      Math.abs(line.y - top - height / 2) < height / 4 &&
-      Math.min(right, line.right) - Math.max(left, line.left) > width * 0.7;
+    /** @param {DOMRect} box */
+    const isCrossed = ({ left, right, top, width, height }) =>
+      lines.some(
+        (line) =>
+          Math.abs(line.y - top - height / 2) < height / 4 &&
+          Math.min(right, line.right) - Math.max(left, line.left) > width * 0.7,
+      );
+    const [whole, parts] = [range.getBoundingClientRect(), [...range.getClientRects()].filter(({ width }) => width)];
+    const wraps = parts.some((part) => part.top >= parts[0].bottom - 2);
     // A chart's grid lines run through its labels by chance.
-    const isApart = level && /absolute|fixed/.test(getComputedStyle(element).position);
-    if (!isApart && lines.some(crosses)) return true;
+    const isApart = level && /absolute|fixed/.test(style.position);
+    if (!isApart && (wraps ? parts : [whole]).every(isCrossed)) return true;
   }
   return false;
 }

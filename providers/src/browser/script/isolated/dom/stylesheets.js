@@ -1,5 +1,5 @@
 // What the style sheets say that an element's own style does not: where hovering shows something,
-// and where they add words.
+// and where they add words or boxes.
 
 import { allRoots } from "../channel.js";
 
@@ -8,38 +8,49 @@ const TELLING_SELECTOR = /:hover |::[ab]/;
 /** Documentation shows one of these beside each heading. */
 const PERMALINK = /headerlink|anchor|permalink|hash-link/;
 
-/** @typedef {{hover: string[], worded: string[]}} Findings */
-
-/** @type {WeakMap<CSSStyleSheet, Findings & {rules: number}>} */
-const scannedSheets = new WeakMap();
-
 /** Selectors, each empty if the page has no such rule. */
 export const styled = {
   /** Elements that show something else while the pointer is on them. */
   hover: "",
   /** Elements with words in `::before` or `::after`. */
   worded: "",
+  /** Elements with a separator in `::before`, as the steps of a breadcrumb have. */
+  parted: "",
+  /** Elements with a `::before` or `::after` that is out of the flow. */
+  positioned: "*",
 };
+const FINDING_KINDS = /** @type {(keyof typeof styled)[]} */ (Object.keys(styled));
+
+/** @typedef {Record<keyof typeof styled, string[]>} Findings */
+
+/** @returns {Findings} */
+const noFindings = () => ({ hover: [], worded: [], parted: [], positioned: [] });
+
+/** @type {WeakMap<CSSStyleSheet, Findings & {rules: number}>} */
+const scannedSheets = new WeakMap();
 
 export function scanStylesheets() {
   const sheets = new Set(allRoots().flatMap((root) => [...root.styleSheets, ...root.adoptedStyleSheets]));
   const findings = [...sheets].map(findingsIn);
-  styled.hover = [...new Set(findings.flatMap(({ hover }) => hover))].join();
-  styled.worded = [...new Set(findings.flatMap(({ worded }) => worded))].join();
+  for (const kind of FINDING_KINDS) styled[kind] = [...new Set(findings.flatMap((found) => found[kind]))].join();
 }
+
+/** Asking for the style of a pseudo-element takes longer. @param {Element} element */
+export const mayHavePositionedPseudo = (element) =>
+  !!styled.positioned && (element.getRootNode() !== document || element.matches(styled.positioned));
 
 /** @param {CSSStyleSheet} sheet @returns {Findings} */
 function findingsIn(sheet) {
   try {
     const known = scannedSheets.get(sheet);
     if (known?.rules === sheet.cssRules.length) return known;
-    const findings = { hover: [], worded: [], rules: sheet.cssRules.length };
+    const findings = { ...noFindings(), rules: sheet.cssRules.length };
     scanRules(sheet.cssRules, "", findings);
     scannedSheets.set(sheet, findings);
     return findings;
   } catch {
     // Another origin's sheet cannot be read.
-    return { hover: [], worded: [] };
+    return { ...noFindings(), positioned: ["*"] };
   }
 }
 
@@ -50,9 +61,8 @@ function scanRules(rules, outer, findings) {
     const rule = /** @type {CSSStyleRule} */ (rules[at]);
     const own = rule.selectorText;
     if (own === undefined && rule instanceof CSSImportRule && rule.styleSheet) {
-      const { hover, worded } = findingsIn(rule.styleSheet);
-      findings.hover.push(...hover);
-      findings.worded.push(...worded);
+      const imported = findingsIn(rule.styleSheet);
+      for (const kind of FINDING_KINDS) findings[kind].push(...imported[kind]);
     }
     const selector = outer
       ? (own?.replaceAll("&", () => (outer.includes(",") ? `:is(${outer})` : outer)) ?? outer)
@@ -69,7 +79,13 @@ function noteRule(selector, style, findings) {
     if (!PERMALINK.test(selector)) findings.hover.push(...ownersIn(selector, /^(.*[^\s>+~]):hover\s*[\s>+~]\s*\S/));
     findings.hover.push(...ownersIn(selector, /:where\(([^()]+)\):hover [*~]/));
   }
+  if (/::[ab]/.test(selector) && style.position === "absolute") {
+    const owners = ownersIn(selector, /^(.+)::(before|after)\s*$/);
+    const isUnderstood = owners.length === selector.match(/::[ab]/g)?.length && !selector.includes(":scope");
+    findings.positioned.push(...(isUnderstood ? owners : ["*"]));
+  }
   const content = selector.includes("::") ? style.getPropertyValue("content") : "";
+  if (/^"\s*[›»·•|/→>–—,:]\s*"$/.test(content)) findings.parted.push(...ownersIn(selector, /^(.+)::before\s*$/));
   if (content && /(attr|counters?)\(|"[^"]*[\p{L}\p{N}\p{Sc}%✓✔✗✘−-]/u.test(content.replace(/\\\w+/g, "")))
     findings.worded.push(...ownersIn(selector, /^(.+)::(before|after)\s*$/));
 }

@@ -1,6 +1,7 @@
 // What text says by the way that it is set: struck out, raised, lowered or indented.
 
 import { isCrossedOut } from "./strike_lines.js";
+import { styled } from "./stylesheets.js";
 
 /** Stand-ins that `finishText` resolves once a whole line is known. Both are noncharacters in Unicode. */
 const STRIKE = "\ufdd0";
@@ -19,7 +20,7 @@ export function isStruck(element, style, parentStruck) {
     !style.display.startsWith("inline-") &&
     style.float === "none" &&
     !/^(abs|fix)/.test(style.position);
-  return inherits || isCrossedOut(element);
+  return inherits || isCrossedOut(element, style);
 }
 
 /** Marks each line of a text as struck out.
@@ -60,9 +61,10 @@ export function gapsAround(element, style, box) {
   const [before, after] = [element.previousSibling, element.nextSibling];
   /** @param {Node | null} node @param {RegExp} joins @param {"Left" | "Right"} side */
   const gap = (node, joins, side) =>
-    (node instanceof Text ? joins.test(side === "Left" ? node.data.slice(-2) : node.data) : node) &&
+    (node instanceof Text && node.data ? joins.test(side === "Left" ? node.data.slice(-2) : node.data) : node) &&
     element.localName !== "mark" &&
-    parseFloat(style[`margin${side}`]) + parseFloat(style[`padding${side}`]) >= MIN_GAP_PIXELS
+    (parseFloat(style[`margin${side}`]) + parseFloat(style[`padding${side}`]) >= MIN_GAP_PIXELS ||
+      (side === "Left" && !!styled.parted && element.matches(styled.parted)))
       ? " "
       : "";
   return [gap(before, /[\p{L}\p{N}]$/u, "Left"), gap(after, /^([\p{L}\p{N}\p{Sc}]|\s\s|\t)/u, "Right")];

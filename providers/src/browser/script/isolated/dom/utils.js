@@ -142,8 +142,10 @@ export function perWalk(measure) {
   };
 }
 
+/** @type {boolean | undefined} */
+let hasScripting;
 /** Whether scripts run. In a sandbox without them no timer or listener fires, so nothing needs waiting for. */
-export const runsScripts = () => !matchMedia("(scripting: none)").matches;
+export const runsScripts = () => (hasScripting ||= !matchMedia("(scripting: none)").matches);
 
 /** @param {(resolve: () => void) => unknown} start @returns {Promise<void>} */
 const waitFor = (start) => (runsScripts() ? new Promise((resolve) => start(() => resolve())) : Promise.resolve());

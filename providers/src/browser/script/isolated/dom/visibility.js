@@ -1,6 +1,8 @@
 // Decides whether an element is visible, by its clipping and transparency.
 
 import { Listens, listenersOf } from "../channel.js";
+import { noteCover } from "./covers.js";
+import { isMaskedOut, unmaskedArea } from "./masks.js";
 import { lineage, parentOf } from "./utils.js";
 
 /**
@@ -14,6 +16,12 @@ export const NEVER_RENDERED = new Set("script style noscript template head defs 
 const EMPTY_AREA = { left: 0, top: 0, right: 0, bottom: 0 };
 /** Anything thinner is a trick for screen readers, or a collapsed box. */
 const MIN_VISIBLE_PIXELS = 1.5;
+/** A mask that fades out a part of a lower box leaves some of each line. */
+const MIN_FADED_PIXELS = 30;
+
+/** The elements that were positioned when a reading met them. Asking their style again takes longer.
+ * @type {WeakSet<Element>} */
+export const positionedBoxes = new WeakSet();
 
 /** @returns {Area} */
 export const viewportArea = () => ({ left: 0, top: 0, right: innerWidth, bottom: innerHeight });
@@ -53,8 +61,9 @@ export function documentClips() {
 }
 
 /** @param {CSSStyleDeclaration} style */
-export function isTransparent({ opacity, filter }) {
-  return Number(opacity) < 0.05 || (filter !== "none" && /opacity\(0\)|blur\(\d\d/.test(filter));
+export function isTransparent(style) {
+  const { opacity, filter } = style;
+  return Number(opacity) < 0.05 || (filter !== "none" && /opacity\(0\)|blur\(\d\d/.test(filter)) || isMaskedOut(style);
 }
 
 /** The back of a card that has not been turned over.
@@ -90,6 +99,9 @@ export function clipsOf(element, style, box, outer) {
     const parked = Math.abs(box.left + scrollX) > innerWidth + 4000 && own.right - own.left === Infinity;
     if (parked || /^rect\(([01]px,? ?){4}\)/.test(style.clip)) own = EMPTY_AREA;
   }
+  if (position !== "static") positionedBoxes.add(element);
+  if (position === "absolute" || position === "relative") noteCover(element, style, box);
+  if (box.height > MIN_FADED_PIXELS && own !== EMPTY_AREA && element.firstChild) own = unmaskedArea(own, style, box);
   if (clipPath !== "none" && clipsAll(clipPath, box)) own = EMPTY_AREA;
   if (box.height < MIN_VISIBLE_PIXELS && /paint|strict|content/.test(style.contain)) own = EMPTY_AREA;
   let flow = own;

@@ -4,6 +4,7 @@ import { reported } from "../channel.js";
 import {
   childrenOf,
   encloses,
+  isInputOrTextarea,
   lineage,
   nextFrame,
   nextTask,
@@ -136,14 +137,15 @@ export function undrawnSize(scroller) {
  * @param {Node} node @param {boolean} [withLabels] @returns {string} */
 export function rawText(node, withLabels = false) {
   if (!(node instanceof Element)) return node instanceof Text ? node.data : "";
-  const isField = node.matches("textarea,input:not([type=checkbox],[type=radio])");
+  const isField = isInputOrTextarea(node) && !/^(checkbox|radio)$/.test(node.type);
   const labels = withLabels ? ["aria-label", "title", "alt"].map((name) => node.getAttribute(name) ?? "") : [];
   const inside = childrenOf(node).map((child) => rawText(child, withLabels));
   return (isField ? /** @type {HTMLInputElement} */ (node).value : inside.join("")) + labels.join("");
 }
 
-/** @param {DrawnRow} row */
-export const rowWords = (row) => normalizeSpace(row.parts.map((part) => rawText(part)).join(" "));
+export const rowWords = perWalk((/** @type {DrawnRow} */ row) =>
+  normalizeSpace(row.parts.map((part) => rawText(part)).join(" ")),
+);
 
 /** Whether a row stands in for one that is still to come.
  * @param {DrawnRow} row */
@@ -235,18 +237,26 @@ export async function scrollList(list, across, { top, left }, timeout = DRAW_TIM
   const movedDown = !!scroller && (await jumpDown(scroller, top));
   const movedAcross = !!across && jumpAcross(across, left);
   if (!movedDown && !movedAcross) return { rows: settledRows(list), loading: false };
+  return untilRowsDrawn(list, across, top, timeout);
+}
+
+/** Waits until a list that has been scrolled to `top` has drawn what is there.
+ * @param {RowList} list @param {Element | null} across @param {number} top @returns {ReturnType<typeof scrollList>} */
+export async function untilRowsDrawn(list, across, top, timeout = DRAW_TIMEOUT) {
+  const { scroller } = list;
   const deadline = performance.now() + timeout;
   const landed = scrollPosition(list, null).top;
   await nextTask();
-  for (let idleFrames = 0, retries = 0; ;) {
+  for (let frames = 0, idleFrames = 0, retries = 0; ; frames++) {
     // A scroll bar that the page draws may answer an earlier jump only now, and undo this one.
     const isUndone = scroller && Math.abs(viewOf(scroller).top - landed) > scroller.clientHeight / 2;
     if (isUndone && retries++ < MAX_UNDONE_JUMPS) await jumpDown(scroller, top);
     const rows = settledRows(list);
     const state = drawingState(list, across, rows);
-    const isOver = state === "thin" ? idleFrames > 0 : idleFrames >= MAX_IDLE_FRAMES && !reported.pending;
+    const isBusy = reported.pending || reported.sleeping || frames < MAX_IDLE_FRAMES;
+    const isOver = state === "thin" ? idleFrames > 0 : idleFrames >= MAX_IDLE_FRAMES && !isBusy;
     if (state === "full" || isOver) return { rows, loading: false };
-    if (performance.now() > deadline) return { rows, loading: state === "missing" && reported.pending };
+    if (performance.now() > deadline) return { rows, loading: state === "missing" && isBusy };
     const { count } = mutations;
     await nextFrame();
     await nextTask();

@@ -14,6 +14,7 @@ import {
   rowWords,
   scrollList,
   scrollPosition,
+  untilRowsDrawn,
 } from "./drawn_rows.js";
 import { Trail } from "./trail.js";
 import { contentLength, contentTop, viewOf } from "./scrollers.js";
@@ -43,6 +44,8 @@ export class Sweep {
     this.covered = 0;
     this.unloaded = 0;
     this.isBroken = false;
+    /** The list is where the last jump left it, and the page is still at work on its rows. */
+    this.isAwaitingRows = false;
     this.finished = false;
     /** It only looked like a virtual list. */
     this.dismissed = false;
@@ -62,6 +65,8 @@ export class Sweep {
     const deadline = performance.now() + SWEEP_SLICE;
     /** @type {T[]} */
     const found = [];
+    mutations.sweptRows =
+      this.list.grid ?? (this.list.scroller === document.scrollingElement ? null : this.list.scroller);
     try {
       while (!this.finished && performance.now() < deadline && !isEnough(found)) {
         const { value, done } = await work.next();
@@ -69,6 +74,7 @@ export class Sweep {
         else found.push(...value);
       }
     } finally {
+      [this.isAwaitingRows, mutations.sweptRows] = [false, null];
       if (this.list.scroller || this.across) await restListAt(this.list, this.across, home, WAY_BACK_TIMEOUT);
       endWatch();
       // The next list of changes is about the page as the agent saw it, and not about the rows that went by.
@@ -117,12 +123,15 @@ export class Sweep {
     const takenSticky = new Set();
     for (let waits = 0, stalls = 0; this.covered < MAX_SWEPT_ROWS && scroller.isConnected;) {
       const top = trail.next;
-      let { rows, loading } = await this.goTo(top);
+      let { rows, loading } = await (this.isAwaitingRows
+        ? untilRowsDrawn(this.list, this.across, top)
+        : this.goTo(top));
       // The last jump is short, so the rows from before it may seem to fill the view.
       if (viewOf(scroller).bottom >= extent().bottom - 1)
         ({ rows } = await restListAt(this.list, this.across, { top, left: 0 }, WAY_BACK_TIMEOUT));
       const view = viewOf(scroller);
-      const batch = loading && ++waits < MAX_LOAD_WAITS ? null : trail.follow(rows, view);
+      this.isAwaitingRows = loading && ++waits < MAX_LOAD_WAITS;
+      const batch = this.isAwaitingRows ? null : trail.follow(rows, view);
       if (batch) waits = 0;
       this.isBroken = trail.isBroken;
       this.covered += batch?.length ?? 0;

@@ -2,7 +2,6 @@
 // by style alone; beyond it, only the subtrees where the DOM changed are.
 
 import { lineage, closest, parentOf } from "../dom/utils.js";
-import { hostCandidates } from "../dom/closed_roots.js";
 import { everyItem } from "./items.js";
 import { hasNoLine, lineFor, markShown, shown, signature } from "./lines.js";
 import { forgetMutations, mutations } from "../dom/mutations.js";
@@ -63,7 +62,7 @@ export function changes(budget) {
   const lines = [...changedLines(near.items, 0, gone, () => true), ...changedLines(far, 0, gone, isFresh, nearKeys)];
   const left = [...gone.values()].flat();
   const goneRefs = left.flatMap((line) => line.ref ?? []);
-  return { lines, goneLines: left.length, goneRefs, unexplained: hostCandidates.length > 0 };
+  return { lines, goneLines: left.length, goneRefs };
 }
 
 /** Walks around whatever changed, and around the action's target.

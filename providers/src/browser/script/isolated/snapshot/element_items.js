@@ -3,6 +3,7 @@
 import { isRepeated, pointerKinds } from "../a11y/interactivity.js";
 import { Listens, shadowOf } from "../channel.js";
 import { elementAt, encloses, folded, hasWords, parentOf, normalizeSpace } from "../dom/utils.js";
+import { isCovered } from "../dom/covers.js";
 import { isLegible, hasContrast } from "../dom/contrast.js";
 import { everyItem, hasTarget, isIcon, outermostTargets, wordsOf } from "./items.js";
 import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
@@ -33,6 +34,7 @@ import { tableRow } from "./tables.js";
 
 /** More text than this reads better as lines below a control than as its name. */
 const MAX_LABEL_CHARS = 200;
+const MAX_SIGN_CHARS = 2;
 const MAX_ICON_PIXELS = 48;
 const MAX_TRIED_SHAPES = 300;
 /** The gaps in a menu, which its one handler hears as it does the entries. */
@@ -76,14 +78,15 @@ export function isAtomic(element, role) {
   );
 }
 
-/** A link in the colour of the page, with no picture in place of its words.
+/** A link that is covered, or in the colour of the page with no picture in place of its words.
  * @param {Element} link @param {CSSStyleDeclaration} style */
 export const isInvisibleLink = (link, style) =>
-  !hasContrast(link, style) &&
-  !isLegible(link, style) &&
-  style.backgroundImage === "none" &&
-  !!link.textContent?.trim() &&
-  ["::before", "::after"].every((pseudo) => getComputedStyle(link, pseudo).content === "none");
+  isCovered(link) ||
+  (!hasContrast(link, style) &&
+    !isLegible(link, style) &&
+    style.backgroundImage === "none" &&
+    !!link.textContent?.trim() &&
+    ["::before", "::after"].every((pseudo) => getComputedStyle(link, pseudo).content === "none"));
 
 /** @param {Element} element @param {string} role @param {boolean} [struck] @returns {Item | null} */
 export function addLeaf(element, role, struck = false) {
@@ -142,6 +145,12 @@ function control(element, role, inside, struck = false) {
   if (isStruckOut(element, struck)) states.push("struck");
   if (name && PRESSABLE.has(role) && !element.matches("[aria-checked],[aria-selected=true]"))
     states.push(tickState(element));
+  // A letter or a sign says little of what a control does.
+  const title =
+    name && name.length <= MAX_SIGN_CHARS && !/\d/.test(name)
+      ? normalizeSpace(element.getAttribute("title") ?? "")
+      : "";
+  if (title && title !== name) states.push(`title=${title}`);
   const all = everyItem(inside);
   const shown = normalizeSpace(
     all

@@ -1,7 +1,10 @@
 // The content of a page as Markdown, for reading rather than acting.
 
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
-import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
+import { shadowOf } from "../channel.js";
+import { noteHostCandidate } from "../dom/closed_roots.js";
+import { withCovers } from "../dom/covers.js";
+import { isLegible } from "../dom/contrast.js";
 import { listNumber } from "../dom/counters.js";
 import { editorIn, isBlockEditor, widgetsIn } from "../editors/kinds.js";
 import { verbatimLines } from "../editors/showing.js";
@@ -43,12 +46,13 @@ export function markdownOf(extent, stopsAtLists = false) {
   const [root = document.body ?? document.documentElement] = extent.only ?? [];
   const verbatim = extent.only && root instanceof Element && verbatimLines(root);
   if (verbatim) return { lines: verbatim, stop: null, list: null };
-  const writer = new MarkdownWriter(extent.from === root ? { ...extent, from: null } : extent, stopsAtLists);
-  forgetBackgrounds();
   scanStylesheets();
-  if (root instanceof Element) writer.element(root, documentClips(), "");
-  writer.endBlock("");
-  return { lines: writer.lines, stop: writer.stop, list: writer.list };
+  return withCovers(() => {
+    const writer = new MarkdownWriter(extent.from === root ? { ...extent, from: null } : extent, stopsAtLists);
+    if (root instanceof Element) writer.element(root, documentClips(), "");
+    writer.endBlock("");
+    return { lines: writer.lines, stop: writer.stop, list: writer.list };
+  });
 }
 
 /** A row or a cell of a list, which may have been scrolled to above the top of the page.
@@ -214,6 +218,7 @@ class MarkdownWriter {
   /** @param {Element} element @param {CSSStyleDeclaration} style @param {Clips} clips @param {string} indent
    * @param {boolean} drawn @param {Node[]} [nodes] */
   children(element, style, clips, indent, drawn, nodes = childrenOf(element)) {
+    if (!shadowOf(element)) noteHostCandidate(element);
     const outer = this.parent;
     const [struck, visible] = [isStruck(element, style, outer.struck), style.visibility === "visible"];
     this.parent = { struck, visible, inRow: style.display.endsWith("flex") && style.flexDirection.startsWith("row") };

@@ -210,7 +210,7 @@ class Outliner {
       if (child instanceof Element) this.visit(child, into, clips, depth + 1);
       else if (child instanceof Text && !/\S/.test(child.data)) this.part(" ");
       else if (child instanceof Text) {
-        legible ??= style.visibility === "visible" && isLegible(element, style);
+        legible ??= style.visibility === "visible" && isLegible(element, style, { box });
         const isPlain = box.height > 2 && box.width > 2 && style.overflow === "visible" && surrounds(clips.flow, box);
         if (!legible || !(isPlain || textReaches(child, clips.flow))) continue;
         if (LOADING_WORDS.test(child.data)) this.loading.add(element);

@@ -1,7 +1,6 @@
 // Readings of a document: a snapshot, a subtree, a search or Markdown, each a piece at a time.
 
 import { ToolError, elementAt, lineage, queryAllDeep } from "../dom/utils.js";
-import { hostCandidates } from "../dom/closed_roots.js";
 import { allLines, shown, disambiguated } from "./lines.js";
 import { markdownOf } from "./markdown.js";
 import { forgetMutations } from "../dom/mutations.js";
@@ -27,7 +26,6 @@ import { Walk, foundHidden } from "./walk.js";
  * @property {{list: import("../lists/virtual_lists.js").RowList, extent: import("./walk.js").Extent}} [stoppedAt]
  *   The list that comes next, and the extent that starts with it.
  * @property {boolean} [skippedTop]
- * @property {boolean} [unexplained] Some boxes may hold closed shadow roots.
  */
 
 const MAX_BOOKMARKS = 64;
@@ -98,14 +96,12 @@ export function read(reading) {
     return {
       lines: matchingLines(items, reading.text ?? ""),
       next: bookmark(extent, walk.stop),
-      unexplained: hostCandidates.length > 0,
     };
   }
   if (!extent.only) Object.assign(shownRange, { from: extent.from, until: walk.stop });
   return {
     lines: disambiguated(allLines(extent.only ? items : foldShapes(items))),
     next: bookmark(extent, walk.stop),
-    unexplained: hostCandidates.length > 0,
   };
 }
 
@@ -126,7 +122,7 @@ function readFromTop({ budget, here }) {
   });
   forgetMutations();
   const next = bookmark({ budget, except: walked.except }, walked.stop);
-  return { lines: disambiguated(allLines(walked.items)), next, skippedTop, unexplained: hostCandidates.length > 0 };
+  return { lines: disambiguated(allLines(walked.items)), next, skippedTop };
 }
 
 /** Whether the page is scrolled beyond the stretch that was last shown. */

@@ -32,38 +32,47 @@ const NO_TOAST_SELECTOR =
   "[class*=carousel i],[aria-roledescription=carousel],[aria-roledescription=slide],[class*=swiper]";
 /** A toast is looked at after it has had time to fade in, and once more if it had not. */
 const TOAST_CHECK_DELAY = 120;
+/** A load that takes longer may outlast a message that came with it. */
+const LOAD_CHECK_DELAY = 500;
 const MAX_TOAST_CHECKS = 5;
 const MAX_TOAST_CANDIDATES = 40;
 const MAX_TOASTS = 8;
 const MAX_TOAST_CHARS = 600;
 const MAX_TOAST_ELEMENTS = 60;
 /** A box with no sign of being a message counts as one if it stays long enough to be read. */
-const MIN_UNMARKED_DURATION = 600;
+const MIN_UNMARKED_DURATION = 700;
 
 /** @typedef {{items: import("./items.js").Item[], text: string, look: string, told: boolean, countsFrom: number, cameAt: number}} Toast */
 
 /** The messages that are showing.
  * @type {Map<Element, Toast>} */
 const toasts = new Map();
-/** Elements that have changed, and how often each has been looked at since.
- * @type {Map<Element, number>} */
+/** Elements that have changed: when, and how often each has been looked at since.
+ * @type {Map<Element, {changedAt: number, checks: number}>} */
 const toastCandidates = new Map();
 /** Elements that have lost a message. What they show next is new, even if it is the same.
  * @type {WeakSet<Element>} */
 const reusedToasts = new WeakSet();
 let toastTimer = 0;
 
-export function watchToasts() {
+/** @param {Element} element */
+const noteToastCandidate = (element) => toastCandidates.set(element, { changedAt: performance.now(), checks: 0 });
+
+/** @param {() => boolean} isLoading Whether the first reply is still to come. */
+export function watchToasts(isLoading) {
+  // The daemon may be too busy to ask in time.
+  if (window === top)
+    addEventListener("DOMContentLoaded", () => setTimeout(() => isLoading() && findToasts(), LOAD_CHECK_DELAY));
   mutations.onChange = (node) => {
     const element = node instanceof Element ? node : node.parentElement;
     const room = MAX_TOAST_CANDIDATES - toastCandidates.size;
     // A toast often comes with a page that is drawn anew.
     if (
       element &&
-      (room > 0 || element.parentElement === document.body || element.closest(LIVE_REGION)) &&
-      room > -MAX_TOAST_CANDIDATES
+      room > -MAX_TOAST_CANDIDATES &&
+      (room > 0 || element.parentElement === document.body || element.closest(LIVE_REGION))
     )
-      toastCandidates.set(element, 0);
+      noteToastCandidate(element);
     toastTimer ||= setTimeout(checkToasts, TOAST_CHECK_DELAY);
   };
   // Pages say "Saved" and then go elsewhere.
@@ -76,7 +85,7 @@ export function watchToasts() {
 
 /** Looks for messages that came with the document, whose changes nothing has watched yet. */
 export function findToasts() {
-  for (const element of queryAllDeep(TOAST_SELECTOR).slice(0, MAX_TOAST_CANDIDATES)) toastCandidates.set(element, 0);
+  for (const element of queryAllDeep(TOAST_SELECTOR).slice(0, MAX_TOAST_CANDIDATES)) noteToastCandidate(element);
   checkToasts();
 }
 
@@ -123,16 +132,14 @@ function takeGoneToasts() {
 }
 
 function admitToasts() {
-  const holders = [...toastCandidates].map(([element, checks]) => ({ holder: toastAround(element), checks }));
+  const holders = [...toastCandidates].map(([element, change]) => ({ holder: toastAround(element), ...change }));
   toastCandidates.clear();
-  for (const { holder, checks } of holders.filter(({ holder }) => holder).slice(-MAX_TOASTS)) {
+  for (const { holder, changedAt, checks } of holders.filter(({ holder }) => holder).slice(-MAX_TOASTS)) {
     if (!holder || [...toasts.keys()].some((known) => encloses(known, holder) || encloses(holder, known))) continue;
-    const countsFrom = holder.closest(`:is(${TOAST_SELECTOR}):not(html,body)`)
-      ? 0
-      : performance.now() + MIN_UNMARKED_DURATION;
+    const countsFrom = holder.closest(`:is(${TOAST_SELECTOR}):not(html,body)`) ? 0 : changedAt + MIN_UNMARKED_DURATION;
     const toast = { ...readToast(holder), told: false, countsFrom, cameAt: performance.now() };
     if (toast.text) toasts.set(holder, { ...toast, told: !reusedToasts.has(holder) && wasShown(toast) });
-    else if (checks < MAX_TOAST_CHECKS) toastCandidates.set(holder, checks + 1);
+    else if (checks < MAX_TOAST_CHECKS) toastCandidates.set(holder, { changedAt, checks: checks + 1 });
     if (toasts.size > MAX_TOASTS) toasts.delete([...toasts.keys()][0]);
   }
 }

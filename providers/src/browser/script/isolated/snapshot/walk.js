@@ -6,7 +6,8 @@ import { Listens, adoptRoot, listenersOf, reported, shadowOf } from "../channel.
 import { childrenOf, lineage } from "../dom/utils.js";
 import { noteIfDraggable, offerDropPlaces } from "./drop_targets.js";
 import { noteHostCandidate } from "../dom/closed_roots.js";
-import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
+import { withCovers } from "../dom/covers.js";
+import { isLegible } from "../dom/contrast.js";
 import { editorIn, widgetsIn } from "../editors/kinds.js";
 import { editorItem } from "../editors/showing.js";
 import { undrawnSize } from "../lists/drawn_rows.js";
@@ -83,7 +84,8 @@ export class Walk {
   /** @param {Extent} extent */
   constructor(extent) {
     this.extent = extent;
-    this.from = extent.from?.isConnected ? extent.from : null;
+    this.start = extent.from?.isConnected ? extent.from : null;
+    this.from = this.start;
     this.pathToStart = new Set(this.from ? [this.from, ...lineage(this.from)] : []);
     /** @type {Set<Node>} */
     this.pathToOnly = new Set([...(extent.only ?? [])].flatMap((node) => [node, ...lineage(node)]));
@@ -96,10 +98,15 @@ export class Walk {
 
   /** @returns {import("./items.js").Item[]} */
   items() {
+    return withCovers(() => ({ items: this.walk(), stop: this.stop })).items;
+  }
+
+  /** @returns {import("./items.js").Item[]} */
+  walk() {
+    Object.assign(this, { from: this.start, spent: 0, elements: 0, stop: null });
     const run = new ItemList();
     if (!document.documentElement) return [];
     refreshInteractivity();
-    forgetBackgrounds();
     observeRoot(document);
     const flags = { whole: false, pointer: false, delegated: false, mute: false, clipping: false, inRow: false };
     this.element(document.documentElement, run, {
@@ -260,7 +267,11 @@ export class Walk {
       observeRoot(root);
     }
     const children = childrenOf(element);
-    if (!root) this.explain(element, style, box, children, run, scope);
+    if (!root) noteHostCandidate(element);
+    if (!root && !scope.mute && scope.visible && isEmpty(children) && overlaps(box, scope.clips.flow)) {
+      const generated = generatedText(element, "::before") + generatedText(element, "::after");
+      if (generated.trim()) run.text(element, generated);
+    }
     if (scope.whole || element === this.from) this.from = null;
     /** @type {boolean | undefined} */
     let legible, plain;
@@ -282,7 +293,7 @@ export class Walk {
           run.spaced(child, text);
           continue;
         }
-        legible ??= scope.visible && isLegible(element, style);
+        legible ??= scope.visible && isLegible(element, style, { box });
         plain ??=
           !scope.clipping &&
           box.height > 2 &&
@@ -301,17 +312,6 @@ export class Walk {
   mustStopAt(node, run) {
     if (node === this.extent.until || this.elements > MAX_WALKED_ELEMENTS) return true;
     return this.spent > this.extent.budget * (run.midLine ? 2 : 1);
-  }
-
-  /** Finds out what a box shows when it has no content of its own.
-   * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box
-   * @param {Node[]} children @param {ItemList} run @param {Scope} scope */
-  explain(element, style, box, children, run, scope) {
-    const empty = isEmpty(children);
-    const shows = empty && !scope.mute && overlaps(box, scope.clips.flow) && scope.visible;
-    const generated = shows ? generatedText(element, "::before") + generatedText(element, "::after") : "";
-    if (generated.trim()) run.text(element, generated);
-    else noteHostCandidate(element, style, box, empty);
   }
 }
 
