@@ -88,6 +88,7 @@ async fn from_a_phone_a_person_answers_signs_in_and_stops() {
     person.evaluate(tap).await;
     person.click("button \"Hand back").await;
     agent.wait_for_gate(&pending).await.ok();
+    person.sees("Nothing is waiting for you").await;
     let user = agent.snapshot().await.text.lines().find(|line| line.contains("\"User\"")).unwrap().to_owned();
     assert!(user.ends_with("grace"), "{user}");
 

@@ -160,7 +160,7 @@ export function approvalsScreen(wanted) {
     const gone = wanted && liveState.link === "live" && !approvals.some(({ id }) => id === wanted);
     const lead =
       approvals.length > 1
-        ? `${approvals.length} are waiting. J and K move between them.`
+        ? [`${approvals.length} are waiting.`, h("span.for-keyboards", " J and K move between them.")]
         : "Nothing consequential happens until you say yes.";
     const top = [heading("Approvals", lead), note.unsentView()];
     if (!approval)

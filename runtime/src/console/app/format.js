@@ -46,7 +46,7 @@ export function formatBytes(bytes) {
 export const shortUrl = (address) => address.replace(/^https?:\/\//, "").replace(/\/$/, "");
 
 /** @param {string} text */
-export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const capitalize = (text) => text.replace(/^\p{Ll}(?![a-z]?\d)/u, (first) => first.toUpperCase());
 
 /** @param {string} name Such as `stale_ref`. */
 export const spaced = (name) => name.replaceAll("_", " ");

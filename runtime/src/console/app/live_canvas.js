@@ -8,7 +8,20 @@ const LINE_HEIGHT = 40;
 /** Below this scale a page cannot be read, so a screen that narrow starts zoomed in. */
 const MIN_READABLE_SCALE = 0.5;
 const ZOOMED_SCALE = 0.75;
+/** Of 255. Less is the noise of a JPEG. */
+const MIN_EDGE_CONTRAST = 40;
 const NAMED_KEYS = /^(Enter|Tab|Escape|Backspace|Delete|Insert|Home|End|Page(Up|Down)|Arrow\w+)$/;
+
+/** Where across the picture, from 0 to 1, half of its detail lies to either side. @param {HTMLCanvasElement} canvas */
+function middleOfDetail(canvas) {
+  const { width, height } = canvas;
+  const pixels = canvas.getContext("2d")?.getImageData(0, 0, width, height).data ?? [];
+  const edges = [];
+  for (let x = 1; x < width; x++)
+    for (let y = 0, green = x * 4 + 1; y < height; y += 4, green += width * 16)
+      if (Math.abs(pixels[green] - pixels[green - 4]) > MIN_EDGE_CONTRAST) edges.push(x);
+  return edges.length ? edges[edges.length >> 1] / width : 0.5;
+}
 
 /**
  * @param {object} tab
@@ -42,6 +55,10 @@ export function createLiveCanvas({ send, isHeld, size }) {
   /** Undefined until the person chooses. @type {boolean | undefined} */
   let zoomed;
   const isZoomed = () => zoomed ?? innerWidth < size()[0] * MIN_READABLE_SCALE;
+  /** A zoomed view of a page's empty middle would pass for a blank page. */
+  function showDetail() {
+    if (isZoomed()) viewport.scrollTo(middleOfDetail(canvas) * canvas.clientWidth - viewport.clientWidth / 2, 0);
+  }
 
   /** @param {string} motion @param {MouseEvent} event @param {object} more */
   function point(motion, event, more = {}) {
@@ -179,13 +196,11 @@ export function createLiveCanvas({ send, isHeld, size }) {
     isZoomed,
     view() {
       const [width, height] = size();
-      const [wasZoomed, scaled] = [viewport.classList.contains("zoomed"), width * ZOOMED_SCALE];
+      const wasZoomed = viewport.classList.contains("zoomed");
       viewport.style.setProperty("--ratio", String(width / height));
-      viewport.style.setProperty("--zoomed", `${scaled}px`);
+      viewport.style.setProperty("--zoomed", `${width * ZOOMED_SCALE}px`);
       viewport.tabIndex = isZoomed() ? 0 : -1;
-      // Most pages have what matters in the middle.
-      if (viewport.classList.toggle("zoomed", isZoomed()) && !wasZoomed)
-        requestAnimationFrame(() => viewport.scrollTo((scaled - viewport.clientWidth) / 2, 0));
+      if (viewport.classList.toggle("zoomed", isZoomed()) && !wasZoomed) requestAnimationFrame(showDetail);
       return [viewport, keys];
     },
     close: () => listening.abort(),
@@ -196,6 +211,7 @@ export function createLiveCanvas({ send, isHeld, size }) {
       painting = true;
       for (let shown = null; shown !== latest;) await paint(canvas, (shown = latest)).catch(() => {});
       painting = false;
+      if (canvas.ariaBusy) requestAnimationFrame(showDetail);
       canvas.ariaBusy = null;
     },
   };

@@ -80,7 +80,7 @@ function listScreen() {
   const row = (run) => ({
     key: run.id,
     cells: [
-      [h("a", { href: `#/runs/${run.id}` }, run.goal), holdUpView(run)],
+      [h("a.goal", { href: `#/runs/${run.id}` }, run.goal), holdUpView(run)],
       run.agent,
       statusBadge(run),
       [h("div.when", stepsUsed(run)), h("div.when", pluralize(run.tokens, "token"))],
@@ -99,7 +99,7 @@ function listScreen() {
     list.show((all) =>
       all.length
         ? [
-            table(["Task", "Agent", "Status", "Used", "Started"], all.toReversed().map(row)),
+            table(["Goal", "Agent", "Status", "Used", "Started"], all.toReversed().map(row)),
             h("p.muted", `In all: ${usageOf(all)}.`),
           ]
         : none(),

@@ -103,7 +103,10 @@ function boardScreen(project, place) {
     if (text) return empty("tasks", "No task mentions that");
     const [title, advice] = archived
       ? ["Nothing is archived", "An archived task keeps its history and links, and can be restored from here."]
-      : ["No tasks yet", "Add one here, or let an agent do it: a thread with --can tasks creates and claims them."];
+      : [
+          "No tasks yet",
+          "Add one here, or let an agent do it: one whose token can use the task board creates and claims them.",
+        ];
     return empty("tasks", title, advice);
   }
 

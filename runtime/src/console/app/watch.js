@@ -4,7 +4,7 @@ import { confirmClosing, profileBadges, stepsView, setController, stateBadge, st
 import { addressBar } from "./address_bar.js";
 import { answerGuard, noteBox } from "./answer_guard.js";
 import { isDevice, post, remove } from "./api.js";
-import { decide, deedOf } from "./approvals.js";
+import { decide, deedOf, headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
 import { exportButton } from "./export.js";
 import { icon } from "./icons.js";
@@ -35,6 +35,8 @@ export function watchScreen(id) {
   let broken = false;
   /** @type {Set<string> | undefined} */
   let knownTabs;
+  /** Whose tab it is, or was. @type {string | undefined} */
+  let thread;
   const [note, sharing] = [noteBox(), sharingPanel()];
   const [guard, address] = [answerGuard(), addressBar()];
   /** The tab is being given back, and input would take it again. */
@@ -173,9 +175,8 @@ export function watchScreen(id) {
     );
   }
 
-  function askingView() {
-    const approval = liveState.approvals.find(({ tab }) => tab === id);
-    if (!approval) return null;
+  /** @param {Approval} approval */
+  function askingView(approval) {
     if (approval.kind !== "handoff")
       return panel(
         "Waiting for you",
@@ -245,8 +246,9 @@ export function watchScreen(id) {
     const asking = scene && card ? handoff()?.id : undefined;
     for (const part of [guard, note]) part.show(asking);
     // A paired device has the tab only during a hand-off.
-    const isHandedOff = liveState.approvals.some(({ thread, kind }) => thread === card?.id && kind === "handoff");
-    if (isDevice() && card && !isHandedOff) location.replace("#/approvals");
+    thread ??= card?.id;
+    const isHandedOff = liveState.approvals.some((open) => open.thread === thread && open.kind === "handoff");
+    if (isDevice() && (thread || broken) && !isHandedOff) location.replace("#/approvals");
     if (scene === null || (!card && broken && liveState.link === "live")) {
       socket.close();
       const held = liveState.cards
@@ -261,6 +263,7 @@ export function watchScreen(id) {
     }
     if (!scene || !card) return h("p.muted", "Connecting…");
     followPopups(card);
+    const approval = liveState.approvals.find(({ tab }) => tab === id);
     const hint = isManual(card)
       ? "Sign-ins that you make here are kept in this profile."
       : isHeld()
@@ -272,13 +275,14 @@ export function watchScreen(id) {
         h("div", h("div.titled", h("h1", titleOf(card)), stateBadge(card), profileBadges([scene])), h("p.muted", hint)),
         h("div.actions", controls(card)),
       ),
+      approval?.kind === "handoff" && h("p.notice.warn.above-page", headline(approval), ". Hand back below the page."),
       h(
         "div.watch",
         browserView(scene, card),
         h(
           "div.beside",
           note.unsentView(),
-          askingView(),
+          approval && askingView(approval),
           offerView(scene, card),
           sharing.view(scene, card),
           !isDevice() && [

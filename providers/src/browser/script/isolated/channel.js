@@ -27,7 +27,7 @@ export const reported = {
   /** Whether a long timer of the load or the last action had yet to fire then. */
   hasLateTimer: false,
   cookiesChanged: false,
-  /** The field whose `showPicker()` the page has called since the last input.
+  /** The field that the last input pressed, or whose `showPicker()` the page has called since.
    * @type {HTMLSelectElement | HTMLInputElement | null} */
   picker: null,
 };
@@ -77,7 +77,6 @@ export function openChannel(name) {
       reported.cookiesChanged = true;
     },
   };
-  for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (reported.picker = null), true);
   for (const [topic, handle] of Object.entries(topics)) {
     performance.addEventListener(name + topic, (event) => {
       const { detail, relatedTarget } = /** @type {MouseEvent} */ (event);

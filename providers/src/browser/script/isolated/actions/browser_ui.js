@@ -1,7 +1,7 @@
 // Takes what a page asks of the clipboard, the print dialog, the file pickers and the passkey prompt, and passes it on
 // to the daemon. In a person's browser it does so only until the person's own next input.
 
-import { answerHook, sendToHook } from "../channel.js";
+import { answerHook, reported, sendToHook } from "../channel.js";
 import { mutations } from "../dom/mutations.js";
 import { rememberPdf } from "../dom/pdfs.js";
 import { printout } from "../dom/printout.js";
@@ -25,9 +25,17 @@ export function requestOfDaemon(binding, request) {
 /** @param {{number: number, refused: boolean}} answer */
 export const answerPasskey = ({ number, refused }) => sendToHook(`passkey${number}`, refused);
 
+/** @param {Event} event */
+function noteInput(event) {
+  if (!event.isTrusted) return;
+  agentGaveLastInput = mutations.acting;
+  // The browser does not open a field's picker at every click on its icon.
+  const [pressed] = event.type === "pointerdown" ? event.composedPath() : [];
+  reported.picker = pressed instanceof HTMLInputElement && !agentGaveLastInput ? pressed : null;
+}
+
 export function standInForBrowserUi() {
-  for (const type of ["pointerdown", "keydown"])
-    addEventListener(type, ({ isTrusted }) => isTrusted && (agentGaveLastInput = mutations.acting), true);
+  for (const type of ["pointerdown", "keydown"]) addEventListener(type, noteInput, true);
   answerHook({
     standsIn: () => !!bindings.tabherdOwnUi || mutations.acting || agentGaveLastInput,
     copy: ({ formats }) => copyFormats(formats),

@@ -17,7 +17,8 @@ const MAX_TYPED_SECRET_CHARS = 1024;
  * @type {Record<string, string>} */
 const KEYBOARDS = { email: "email", number: "decimal", search: "search", tel: "tel", url: "url" };
 
-const PICKER_FIELDS = "select,input:is([type^=date],[type=time],[type=month],[type=week],[type=color]):not([list])";
+const PICKER_FIELDS =
+  "select,input:is([type^=date],[type=time],[type=month],[type=week]):read-write,input[type=color]:enabled";
 
 /** The field whose popup the console draws.
  * @type {HTMLSelectElement | HTMLInputElement | null} */
