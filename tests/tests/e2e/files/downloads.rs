@@ -1,6 +1,4 @@
 use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::http::StatusCode;
 use serde_json::json;
@@ -127,17 +125,14 @@ async fn a_download_in_another_encoding_loses_its_secret_and_nothing_else() {
 async fn what_a_page_gives_a_person_reaches_the_agent_only_on_a_yes() {
     const PAGE: &str =
         "<p role=alert id=spot></p><a id=link download=codes.txt href=data:,plum-4711></a><script>
-        fetch('/turn').then(() => setInterval(async () => {
-          if (await (await fetch('/turn')).text() != 'true') return;
+        onload = () => onCue(function give() {
           spot.textContent = 'Code plum-4711'; alert('plum-4711'); link.click();
           setTimeout(() => { spot.textContent = ''; setTimeout(report, 500, 'gone') }, 700);
-        }, 1200))</script>";
+          onCue(give);
+        })</script>";
     let ada = Tester::start().await;
-    let is_due = Arc::new(AtomicBool::new(false));
-    let turn = is_due.clone();
-    ada.site.route("/turn", move |_| std::future::ready(turn.swap(false, Ordering::SeqCst).to_string()));
     let give = async |reports: &[&str], kept: &str| {
-        is_due.store(true, Ordering::SeqCst);
+        ada.site.cue();
         ada.site.expect(reports).await;
         let kept = ada.daemon.home().join("outputs/th0").join(kept);
         eventually("the operator has the file", async || kept.exists()).await;
@@ -162,15 +157,14 @@ async fn what_a_page_gives_a_person_reaches_the_agent_only_on_a_yes() {
 async fn what_a_person_asked_for_is_theirs_though_it_is_answered_after_the_hand_back() {
     const PAGE: &str = "<a id=link download href=/moved></a><a href=data:,mine download=own.txt>Own</a><script>
         const save = blob => Object.assign(document.createElement('a'), {href: URL.createObjectURL(blob), download: 'made.txt'}).click();
-        fetch('/turn').then(() => setInterval(async () => {
-          if (await (await fetch('/turn')).text() != 'true') return;
-          console.log('plum-said'); fetch('/missing?plum-sought'); fetch('/broken?plum-late');
+        const get = address => fetch(address).then(it => it.text());
+        onload = () => onCue(() => {
+          console.log('plum-said');
+          Promise.all(['/missing?plum-sought', '/broken?plum-late'].map(get)).then(() => report('answered'));
           link.click(); fetch('/slow?made').then(it => it.blob()).then(save);
-        }, 1200))</script>";
+        })</script>";
     let ada = Tester::start().await;
-    let is_due = Arc::new(AtomicBool::new(false));
-    let (turn, (answer, answered)) = (is_due.clone(), tokio::sync::watch::channel(false));
-    ada.site.route("/turn", move |_| std::future::ready(turn.swap(false, Ordering::SeqCst).to_string()));
+    let (answer, answered) = tokio::sync::watch::channel(false);
     for (path, status, header) in [
         ("/slow", StatusCode::OK, ("content-disposition", "attachment; filename=codes.txt")),
         ("/moved", StatusCode::FOUND, ("location", "/slow")),
@@ -186,13 +180,14 @@ async fn what_a_person_asked_for_is_theirs_though_it_is_answered_after_the_hand_
     }
     let page = ada.goto(PAGE).await;
     ada.daemon.cli(&["tabs", "take-over", page.header("tab")]).await;
-    is_due.store(true, Ordering::SeqCst);
+    ada.site.cue();
     for path in ["/missing", "/slow", "/moved", "/broken"] {
         ada.site.wait_for(path).await;
     }
     ada.daemon.cli(&["tabs", "resume", page.header("tab")]).await;
     ada.press("Shift").await.ok();
     answer.send_replace(true);
+    ada.site.expect(&["answered"]).await;
     for name in ["codes.txt", "made.txt"] {
         eventually("the operator has the file", async || {
             ada.daemon.home().join("outputs/th0").join(name).exists()

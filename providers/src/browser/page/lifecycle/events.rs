@@ -164,7 +164,10 @@ impl Shared {
             ("Page", "javascriptDialogOpening") => self.on_dialog(session, event.read()?),
             ("Page", "javascriptDialogClosed") => self.update(|state| state.dialog = None),
             ("Page", "screencastFrame") => self.on_screencast(event)?,
-            ("Page", "windowOpen") => self.update(|state| state.settle.expect_popup()),
+            ("Page", "windowOpen") => {
+                let FrameEvent { url, .. } = event.read()?;
+                self.update(|state| state.settle.expect_popup(&url));
+            }
             ("Page", name) if name.starts_with("frame") || name == "navigatedWithinDocument" => {
                 self.on_frame(session, name, event.read()?);
             }
@@ -238,7 +241,9 @@ impl Shared {
                 "frameRequestedNavigation" if about.disposition == "currentTab" => {
                     frame.expect_navigation(Duration::ZERO)
                 }
-                "frameRequestedNavigation" if about.disposition != "download" => state.settle.expect_popup(),
+                "frameRequestedNavigation" if about.disposition != "download" => {
+                    state.settle.expect_popup(&about.url)
+                }
                 "frameScheduledNavigation" if about.reason.ends_with("Refresh") && about.delay <= 0.5 => {
                     frame.expect_navigation(Duration::ZERO);
                 }

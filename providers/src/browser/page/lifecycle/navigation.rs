@@ -18,6 +18,10 @@ use crate::browser::{Page, PageError, PageResult, Shared, State};
 
 /// How long a server may take to start answering. It leaves room to settle within a call's 50 s.
 pub const NAVIGATION_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a popup may take to request its address, and then to get the answer.
+const POPUP_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a popup without an address is given to get one. One that its opener writes into never does.
+const BLANK_POPUP_TIMEOUT: Duration = Duration::from_millis(300);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -154,10 +158,14 @@ impl Page {
     /// Waits for a popup's first document. False if it was blocked, or became a download.
     pub async fn first_document(&self) -> PageResult<bool> {
         let begun = |state: &State| {
-            (state.network.documents_requested > 0 || state.downloads.has_begun).then_some(())
+            (state.network.documents_requested > 0
+                || state.location.url != BLANK
+                || state.downloads.has_begun)
+                .then_some(())
         };
-        // One that its opener writes into never requests anything.
-        if self.0.until(Instant::now() + Duration::from_millis(300), begun).await?.is_none() {
+        let allowed =
+            if self.0.state().network.opened_with_address { POPUP_TIMEOUT } else { BLANK_POPUP_TIMEOUT };
+        if self.0.until(Instant::now() + allowed, begun).await?.is_none() {
             return Ok(true);
         }
         let ended = |state: &State| {
@@ -166,7 +174,7 @@ impl Page {
                 || state.downloads.has_begun)
                 .then(|| state.location.url != BLANK)
         };
-        Ok(self.0.until(Instant::now() + Duration::from_secs(5), ended).await?.unwrap_or(true))
+        Ok(self.0.until(Instant::now() + POPUP_TIMEOUT, ended).await?.unwrap_or(true))
     }
 
     /// Whether the last navigation by address got as far as a request.

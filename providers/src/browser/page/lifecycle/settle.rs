@@ -39,6 +39,8 @@ pub struct SettleState {
     /// Goes up whenever something new is set going.
     activity: u64,
     pub popup_expected: Option<Instant>,
+    /// The last popup that the page asked for is to load a web page.
+    pub popup_has_address: bool,
 }
 
 impl SettleState {
@@ -74,7 +76,8 @@ impl SettleState {
         self.activity += u64::from(self.code.remove(id));
     }
 
-    pub fn expect_popup(&mut self) {
+    pub fn expect_popup(&mut self, url: &str) {
+        self.popup_has_address = url.starts_with("http");
         self.popup_expected = Some(Instant::now() + Duration::from_millis(700));
     }
 

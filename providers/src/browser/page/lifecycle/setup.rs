@@ -233,6 +233,8 @@ impl Shared {
             FirstDocument::Used,
         );
         popup.0.state().opener = Arc::downgrade(self);
+        let has_address = std::mem::take(&mut self.state().settle.popup_has_address);
+        popup.0.state().network.opened_with_address = has_address;
         if self.acts_for_person() {
             popup.note_person_acted();
         }

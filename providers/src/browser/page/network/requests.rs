@@ -53,6 +53,8 @@ pub struct NetworkState {
     pub last_document: Option<String>,
     pub documents_requested: u64,
     pub documents_abandoned: u64,
+    /// It is a popup that is known to request a document.
+    pub opened_with_address: bool,
     /// The last document that was given the style that hides banners.
     pub last_styled_document: u64,
     /// When the page last had input.
