@@ -33,6 +33,9 @@ const seenSections = new Map();
  * @type {Set<string>} */
 const hiddenKinds = new Set();
 
+/** How often a section that never came into view is still left for the next reading: the frame's parent may be busy. */
+let retriesLeft = 3;
+
 /** @param {Element} element */
 const kindOf = (element) => `${element.localName} ${element.getAttribute("class")} ${element.getAttribute("style")}`;
 
@@ -134,15 +137,15 @@ export function saveScroll(elements) {
 }
 
 /** Waits until the browser has told the page that a section is in view. A frame hears of that late, from its parent.
- * @param {Element} section @returns {Promise<boolean>} Whether it came into view. */
-async function untilInView(section) {
+ * @param {Element} section @param {number} timeout @returns {Promise<boolean>} Whether it came into view. */
+async function untilInView(section, timeout) {
   /** @type {IntersectionObserver | undefined} */
   let observer;
   const seen = new Promise((resolve) => {
     observer = new IntersectionObserver((entries) => entries.some((it) => it.isIntersecting) && resolve(true));
     observer.observe(section);
   });
-  const isInView = await Promise.race([seen, pause(FADE_START_TIMEOUT).then(() => pause(FADE_START_TIMEOUT))]);
+  const isInView = await Promise.race([seen, pause(timeout).then(() => pause(FADE_START_TIMEOUT))]);
   observer?.disconnect();
   return !!isInView;
 }
@@ -158,7 +161,12 @@ async function scrollThrough(sections, budget) {
     const { top, height } = section.getBoundingClientRect();
     section.scrollIntoView({ block: height > innerHeight ? "start" : "center", behavior: "instant" });
     const moved = placement.offscreen || section.getBoundingClientRect().top !== top;
-    const mayFade = placement.offscreen ? await untilInView(section) : moved;
+    const timeout = retriesLeft ? budget.deadline - performance.now() : 0;
+    const mayFade = placement.offscreen ? await untilInView(section, timeout) : moved;
+    if (placement.offscreen && !mayFade && retriesLeft) {
+      retriesLeft--;
+      break;
+    }
     if (mayFade) await twoFrames();
     for (let waited = 0; !finishFade(section) && mayFade && waited < FADE_START_TIMEOUT; waited += FADE_POLL_INTERVAL)
       await pause(FADE_POLL_INTERVAL);
