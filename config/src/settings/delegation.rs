@@ -9,7 +9,7 @@ use smart_default::SmartDefault;
 use url::Url;
 
 use super::Settings;
-use super::values::{duration, within};
+use super::values::{duration, some_within, within};
 use crate::text::excerpt;
 use crate::{ErrorCode, ToolError};
 
@@ -66,6 +66,9 @@ pub struct ModelSettings {
     #[serde(deserialize_with = "within::<_, _, 1, 4096>")]
     #[default(96)]
     pub context_kib: usize,
+    /// For one answer, with its reasoning. Left out, the provider's own limit holds.
+    #[serde(deserialize_with = "some_within::<_, _, 16, 10_000_000>")]
+    pub max_output_tokens: Option<u32>,
     pub command: Vec<String>,
     /// The secret variables of the daemon's environment that the program gets.
     #[serde(deserialize_with = "variables")]

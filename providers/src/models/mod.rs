@@ -1,5 +1,6 @@
 //! Language models, through `genai`: one request for one turn, paced and retried.
 
+mod ollama;
 mod quirks;
 mod rate_limit;
 mod request;
@@ -93,7 +94,8 @@ type ServerKey = (Provider, Option<Url>);
 
 #[derive(Default)]
 struct Server {
-    client: OnceCell<Client>,
+    /// The second sends through the first.
+    clients: OnceCell<(reqwest::Client, Client)>,
     limiter: RateLimiter,
 }
 
@@ -105,8 +107,9 @@ impl Models {
     /// Looks up a model, and sends nothing. `name` is the model's table in the settings.
     pub fn model(&self, name: &str, settings: &ModelSettings) -> Result<Model, ToolError> {
         let adapter = match settings.provider {
-            Provider::OpenAi => AdapterKind::OpenAI,
-            Provider::OpenAiResponses => AdapterKind::OpenAIResp,
+            // OpenAI's newer models take tools only through Responses, which few other servers speak.
+            Provider::OpenAi if settings.base_url.is_some() => AdapterKind::OpenAI,
+            Provider::OpenAi | Provider::OpenAiResponses => AdapterKind::OpenAIResp,
             Provider::Anthropic => AdapterKind::Anthropic,
             Provider::Gemini => AdapterKind::Gemini,
             Provider::Ollama => AdapterKind::Ollama,
@@ -121,6 +124,9 @@ impl Models {
         };
         // The provider's usual key is for the provider, not for any server that speaks its protocol.
         let usual = adapter.default_key_env_name().filter(|_| settings.base_url.is_none());
+        // The library's spelling is not OpenRouter's own.
+        let is_misspelt = |name: &str| adapter == AdapterKind::OpenRouter && keys::get(name).is_none();
+        let usual = usual.map(|name| if is_misspelt(name) { "OPENROUTER_API_KEY" } else { name });
         let key = settings.api_key_env.as_deref().or(usual).map(|it| Self::key(name, it)).transpose()?;
         let server = (settings.provider, settings.base_url.clone());
         Ok(Model {
@@ -156,11 +162,11 @@ impl Model {
     /// Asks the model for its next turn. Dropping the future ends the request. The error is a sentence for the
     /// run's report.
     pub async fn ask(&self, prompt: &Prompt<'_>) -> Result<Turn, String> {
-        let client = self.server.client.get_or_try_init(|| self.connect()).await?;
+        let (http, client) = self.server.clients.get_or_try_init(|| self.connect()).await?;
         let mut attempts = 0;
         loop {
             self.server.limiter.acquire(self.settings.requests_per_minute).await;
-            let failure = match self.attempt(client, prompt).await {
+            let failure = match self.attempt(http, client, prompt).await {
                 Ok(turn) => return Ok(turn),
                 Err(failure) => failure,
             };
@@ -183,8 +189,13 @@ impl Model {
         }
     }
 
-    async fn attempt(&self, client: &Client, prompt: &Prompt<'_>) -> Result<Turn, RequestError> {
-        let (name, options) = request::model_name(self.settings.model.trim(), self.adapter);
+    async fn attempt(
+        &self,
+        http: &reqwest::Client,
+        client: &Client,
+        prompt: &Prompt<'_>,
+    ) -> Result<Turn, RequestError> {
+        let name = request::library_name(self.settings.model.trim());
         let mut target = client.resolve_service_target(ModelIden::new(self.adapter, name)).await?;
         target.auth = AuthData::from_single(self.key.as_ref().map_or("none", ExposeSecret::expose_secret));
         if let Some(mut url) = self.settings.base_url.clone() {
@@ -192,15 +203,21 @@ impl Model {
             url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
             target.endpoint = Endpoint::from_owned(url.to_string());
         }
-        let request = request::request(prompt, self.adapter, *self.quirks.lock());
-        let options = options.with_capture_raw_body(true);
-        let limit = self.settings.timeout;
-        let answer = tokio::time::timeout(limit, client.exec_chat(target, request, Some(&options))).await;
+        let (settings, quirks) = (&self.settings, *self.quirks.lock());
+        let request = request::request(prompt, self.adapter, quirks);
+        let answer = async {
+            if self.adapter == AdapterKind::Ollama {
+                return ollama::chat(http, &target.endpoint, self.key.as_ref(), settings, &request).await;
+            }
+            let options = request::options(prompt, settings, self.adapter, quirks);
+            response::answer(client.exec_chat(target, request, Some(&options)).await)
+        };
+        let limit = settings.timeout;
         let late = |_| RequestError::transient(format!("no answer in {}", humantime::format_duration(limit)));
-        response::turn(answer.map_err(late)?, self.adapter)
+        tokio::time::timeout(limit, answer).await.map_err(late)??.into_turn(self.adapter)
     }
 
-    async fn connect(&self) -> Result<Client, String> {
+    async fn connect(&self) -> Result<(reqwest::Client, Client), String> {
         // A redirect would carry the key's header to another server.
         let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         let origin = self.settings.base_url.as_ref().and_then(Origin::of);
@@ -212,6 +229,31 @@ impl Model {
         }
         let failed = |error: &dyn std::fmt::Display| format!("No HTTP client could be set up: {error}");
         let http = blocking(|| http.build()).await.map_err(|error| failed(&error))?;
-        Client::builder().with_reqwest(http).build().map_err(|error| failed(&error))
+        let client = Client::builder().with_reqwest(http.clone()).build().map_err(|error| failed(&error))?;
+        Ok((http, client))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn openai_itself_gets_responses_with_a_cache_key_that_lasts() {
+        keys::SAVED.lock().insert("MODELS_TEST_KEY".to_owned(), "any".into());
+        let own = ModelSettings { api_key_env: Some("MODELS_TEST_KEY".to_owned()), ..Default::default() };
+        let other = ModelSettings { base_url: "http://127.0.0.1:1/v1".parse().ok(), ..own.clone() };
+        let sent = |settings: &ModelSettings, texts: &[&str]| {
+            let model = Models::new(Scrubber::default()).model("default", settings).unwrap();
+            let messages = texts.iter().copied().map(Message::User).collect();
+            let prompt = Prompt { system: "Browse", tools: &[], messages };
+            let options = request::options(&prompt, settings, model.adapter, *model.quirks.lock());
+            (model.adapter, options.prompt_cache_key)
+        };
+        let first = sent(&own, &["Buy socks"]);
+        assert!(first.0 == AdapterKind::OpenAIResp && first.1.is_some());
+        assert_eq!(sent(&own, &["Buy socks", "Blue ones"]), first);
+        assert_ne!(sent(&own, &["Buy a hat"]), first);
+        assert_eq!(sent(&other, &["Buy socks"]), (AdapterKind::OpenAI, None));
     }
 }

@@ -84,10 +84,12 @@ impl RequestError {
         matches!(self.status, Some(400 | 413 | 415 | 422)) || self.fact.to_lowercase().contains("image")
     }
 
-    fn of_status(status: u16, body: &str, headers: &HeaderMap) -> Self {
+    pub fn of_status(status: u16, body: &str, headers: &HeaderMap) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini's endpoint for OpenAI's protocol puts its error in a list.
+        let json = json.get(0).unwrap_or(&json);
         let said =
-            error_message(&json["error"]).or_else(|| error_message(&json)).unwrap_or_else(|| body.to_owned());
+            error_message(&json["error"]).or_else(|| error_message(json)).unwrap_or_else(|| body.to_owned());
         // Groq's 400 for a call that its model wrote badly, which is no fault of the request.
         if json["error"]["code"] == "tool_use_failed" {
             return Self::transient(said);
@@ -105,10 +107,19 @@ impl RequestError {
             let date = httpdate::parse_http_date(headers.get("retry-after")?.to_str().ok()?).ok()?;
             date.duration_since(std::time::SystemTime::now()).ok()
         };
+        // Gemini has it in the body, as in "37.5s".
+        let retry_delay = || {
+            let delay =
+                json["error"]["details"].as_array()?.iter().find_map(|it| it["retryDelay"].as_str())?;
+            Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+        };
         Self {
             fact: format!("HTTP {status}{advice}: {said}"),
             is_transient: matches!(status, 408 | 409 | 429 | 500..),
-            retry_after: seconds("retry-after-ms", 0.001).or(seconds("retry-after", 1.0)).or_else(date),
+            retry_after: seconds("retry-after-ms", 0.001)
+                .or(seconds("retry-after", 1.0))
+                .or_else(date)
+                .or_else(retry_delay),
             status: Some(status),
         }
     }
@@ -124,6 +135,14 @@ fn error_message(error: &Value) -> Option<String> {
     Some(words(&error["metadata"]["raw"]).map_or_else(|| said.to_owned(), |raw| format!("{said}: {raw}")))
 }
 
+impl From<reqwest::Error> for RequestError {
+    fn from(error: reqwest::Error) -> Self {
+        let server = error.url().map(|url| url.origin().ascii_serialization());
+        let (server, cause) = (server.unwrap_or_default(), root_cause(error));
+        Self::transient(format!("the server {server} gave no answer ({cause})"))
+    }
+}
+
 impl From<genai::Error> for RequestError {
     /// The library's own messages quote the whole request, pages included.
     fn from(error: genai::Error) -> Self {
@@ -132,11 +151,7 @@ impl From<genai::Error> for RequestError {
                 webc::Error::ResponseFailedStatus { status, body, headers } => {
                     Self::of_status(status.as_u16(), &body, &headers)
                 }
-                webc::Error::Reqwest(error) => {
-                    let server = error.url().map(|url| url.origin().ascii_serialization());
-                    let (server, cause) = (server.unwrap_or_default(), root_cause(error));
-                    Self::transient(format!("the server {server} gave no answer ({cause})"))
-                }
+                webc::Error::Reqwest(error) => error.into(),
                 webc::Error::ResponseFailedNotJson { content_type, .. } => {
                     Self::permanent(format!("the answer is {content_type}, not JSON (check `base_url`)"))
                 }
@@ -174,5 +189,18 @@ mod tests {
         assert_eq!(pause("7"), Some(Duration::from_secs(7)));
         assert!(pause("Fri, 31 Dec 9999 23:59:59 GMT") > Some(Duration::from_secs(3600)));
         assert_eq!([pause("-1"), pause("soon")], [None, None]);
+    }
+
+    #[test]
+    fn gemini_s_retry_delay_is_in_the_body() {
+        let error =
+            r#"{"error": {"message": "Quota", "details": [{"violations": []}, {"retryDelay": "37.5s"}]}}"#;
+        for body in [error.to_owned(), format!("[{error}]")] {
+            let failure = RequestError::of_status(429, &body, &HeaderMap::new());
+            assert_eq!(
+                (&*failure.fact, failure.retry_after),
+                ("HTTP 429: Quota", Some(Duration::from_millis(37_500)))
+            );
+        }
     }
 }

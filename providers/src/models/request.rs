@@ -1,32 +1,57 @@
 //! Converts a prompt to a `genai` request.
 
+use data_encoding::HEXLOWER;
 use genai::adapter::AdapterKind;
 use genai::chat::{
     CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ContentPart, MessageContent,
     ReasoningEffort, Tool, ToolCall, ToolResponse,
 };
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tabherd_config::settings::ModelSettings;
 
 use super::quirks::ProviderQuirks;
 use super::{Message, Prompt};
 
 const NO_PICTURE: &str = "(A picture is left out, since this model reads text only.)";
 
-/// The name to give the library, and the options that have the real one sent. The library takes an ending
-/// such as `-max` for a reasoning effort, and cuts it off. With that hyphen percent-encoded it does not, and
-/// the name means the same in an address, where Gemini has it. The others have it in the body.
-pub(super) fn model_name(name: &str, adapter: AdapterKind) -> (String, ChatOptions) {
-    let disguised = match name.rsplit_once('-') {
+/// The name to give the library, which takes an ending such as `-max` for a reasoning effort, and cuts it off.
+/// With that hyphen percent-encoded it does not, and the name means the same in an address, where Gemini has
+/// it. The others have it in the body, where [`options`] puts the real one.
+pub(super) fn library_name(name: &str) -> String {
+    match name.rsplit_once('-') {
         Some((stem, end)) if ReasoningEffort::from_keyword(end).is_some() => format!("{stem}%2D{end}"),
         _ => name.to_owned(),
-    };
-    let in_body = ChatOptions { extra_body: Some(json!({ "model": name })), ..ChatOptions::default() };
-    match adapter {
-        AdapterKind::Gemini => (disguised, ChatOptions::default()),
-        // That adapter cuts nothing.
-        AdapterKind::Ollama => (name.to_owned(), ChatOptions::default()),
-        _ => (disguised, in_body),
     }
+}
+
+pub(super) fn options(
+    prompt: &Prompt<'_>,
+    settings: &ModelSettings,
+    adapter: AdapterKind,
+    quirks: ProviderQuirks,
+) -> ChatOptions {
+    let name = settings.model.trim();
+    let mut options = ChatOptions { max_tokens: settings.max_output_tokens, ..ChatOptions::default() };
+    let mut body = if adapter == AdapterKind::Gemini { json!({}) } else { json!({ "model": name }) };
+    if matches!(adapter, AdapterKind::OpenAI | AdapterKind::OpenAIResp) {
+        // This value sends nothing. Without one, the library turns caching off from GPT-5.6 on.
+        options.cache_control = Some(CacheControl::Ephemeral5m);
+        options.prompt_cache_key = settings.base_url.is_none().then(|| cache_key(prompt));
+    }
+    if adapter == AdapterKind::OpenRouter && name.contains("anthropic/") {
+        body["cache_control"] = json!({"type": "ephemeral"});
+    }
+    if quirks.encrypts_reasoning {
+        body["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    options.with_extra_body(body).with_capture_raw_body(true)
+}
+
+/// What OpenAI routes a request to its cache by. It is the same for all of a run, across restarts and follow-ups.
+fn cache_key(prompt: &Prompt<'_>) -> String {
+    let goal = if let Some(Message::User(goal)) = prompt.messages.first() { *goal } else { "" };
+    HEXLOWER.encode(&Sha256::new().chain_update(prompt.system).chain_update(goal).finalize()[..16])
 }
 
 pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, quirks: ProviderQuirks) -> ChatRequest {
@@ -66,7 +91,7 @@ pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, quirks: Provide
         }
         messages.push(next);
     }
-    // The others cache a repeated start by themselves.
+    // The others cache a repeated start by themselves, or are told to by `options`.
     if adapter == AdapterKind::Anthropic {
         for at in [0, messages.len() - 1] {
             messages[at].options = Some(CacheControl::Ephemeral.into());

@@ -28,17 +28,17 @@ const BROKEN_OFF: [&str; 12] = [
     "queued",
 ];
 
-struct Answer {
-    content: MessageContent,
-    reasoning: Option<String>,
-    stop_reason: Option<StopReason>,
+pub(super) struct Answer {
+    pub content: MessageContent,
+    pub reasoning: Option<String>,
+    pub stop_reason: Option<StopReason>,
     /// The provider's own total, if it gave one.
-    total_tokens: u64,
-    usage: Usage,
+    pub total_tokens: u64,
+    pub usage: Usage,
 }
 
-pub(super) fn turn(outcome: genai::Result<ChatResponse>, adapter: AdapterKind) -> Result<Turn, RequestError> {
-    let answer = match outcome {
+pub(super) fn answer(outcome: genai::Result<ChatResponse>) -> Result<Answer, RequestError> {
+    Ok(match outcome {
         Ok(response) => {
             response.captured_raw_body.as_ref().and_then(RequestError::within).map_or(Ok(()), Err)?;
             Answer::from(response)
@@ -49,8 +49,7 @@ pub(super) fn turn(outcome: genai::Result<ChatResponse>, adapter: AdapterKind) -
                 .ok_or_else(|| RequestError::transient(format!("the answer cannot be read ({cause})")))?
         }
         Err(error) => return Err(error.into()),
-    };
-    answer.into_turn(adapter)
+    })
 }
 
 impl From<ChatResponse> for Answer {
@@ -77,11 +76,11 @@ impl Answer {
         }
         content.extend(message["content"].as_str().map(ContentPart::from_text));
         for call in items(&message["tool_calls"]) {
-            content.push(salvaged_call(&call["id"], &call["function"])?);
+            content.push(lenient_call(&call["id"], &call["function"])?);
         }
         for item in items(&body["output"]) {
             if item["type"] == "function_call" {
-                content.push(salvaged_call(&item["call_id"], item)?);
+                content.push(lenient_call(&item["call_id"], item)?);
             } else {
                 content.extend(ContentPart::from_resp_output_item(item.clone()).ok()?);
             }
@@ -106,7 +105,7 @@ impl Answer {
         })
     }
 
-    fn into_turn(self, adapter: AdapterKind) -> Result<Turn, RequestError> {
+    pub fn into_turn(self, adapter: AdapterKind) -> Result<Turn, RequestError> {
         // Some providers send an empty text beside their calls, and refuse it when it comes back.
         let said = |part: &ContentPart| part.as_text().is_none_or(|text| !text.trim().is_empty());
         let mut content: MessageContent = self.content.into_iter().filter(said).collect();
@@ -115,7 +114,7 @@ impl Answer {
             Some(StopReason::ContentFilter(why)) => return Err(RequestError::refused(&why)),
             Some(StopReason::MaxTokens(_)) => {
                 return Err(RequestError::permanent(
-                    "its answer was cut off at the server's limit on tokens",
+                    "its answer was cut off at the limit on tokens (see `max_output_tokens`)",
                 ));
             }
             Some(StopReason::Other(why)) if BROKEN_OFF.iter().any(|it| why.to_lowercase().contains(it)) => {
@@ -139,7 +138,9 @@ impl Answer {
             }
             calls.push(ToolCall { id: call.call_id.clone(), tool: call.fn_name.clone(), arguments });
         }
-        if adapter == AdapterKind::DeepSeek && !content.contains_reasoning_content() {
+        if matches!(adapter, AdapterKind::DeepSeek | AdapterKind::Ollama)
+            && !content.contains_reasoning_content()
+        {
             content.extend(self.reasoning.map(ContentPart::ReasoningContent));
         }
         let tokens = self.total_tokens.max(self.usage.input_tokens.saturating_add(self.usage.output_tokens));
@@ -147,12 +148,12 @@ impl Answer {
     }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
 /// Arguments that are not JSON stay text, which the run declines.
-fn salvaged_call(id: &Value, function: &Value) -> Option<chat::ToolCall> {
+pub(super) fn lenient_call(id: &Value, function: &Value) -> Option<chat::ToolCall> {
     let fn_arguments = match &function["arguments"] {
         Value::String(text) if text.trim().is_empty() => json!({}),
         Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()),

@@ -221,3 +221,85 @@ async fn usage_is_split_in_the_report_and_the_metrics() {
         tabherd_tests::http_client().get(format!("{}/metrics", server.daemon.url())).send().await.unwrap();
     assert!(metrics.text().await.unwrap().contains("tabherd_model_tokens_total{kind=\"cached\"} 90"));
 }
+
+#[tokio::test]
+async fn encrypted_reasoning_goes_back_unless_the_model_has_none() {
+    let server = Server::start("openai_responses", "/v1/responses", |number, asked| {
+        if number == 2 {
+            return (
+                400,
+                json!({"error": {"message": "Encrypted content is not supported with this model."}}),
+            );
+        }
+        let (name, arguments) = if number == 0 {
+            ("browser_tabs", "{}")
+        } else {
+            ("finish", r#"{"success": true, "summary": "Over"}"#)
+        };
+        let is_asked = asked["include"] == json!(["reasoning.encrypted_content"]);
+        let thought = json!({"type": "reasoning", "encrypted_content": if is_asked { "sealed" } else { "" }});
+        let call = json!({"type": "function_call", "call_id": "c", "name": name, "arguments": arguments});
+        (200, json!({"id": "r", "model": "scripted", "status": "completed", "output": [thought, call]}))
+    })
+    .await;
+    server.run("Go", "done").await;
+    assert_eq!(server.asked(1)["input"][2]["encrypted_content"], "sealed");
+    server.run("Go", "done").await;
+    assert_eq!(server.asked(3).get("include"), None);
+}
+
+#[tokio::test]
+async fn each_provider_gets_the_output_limit_and_may_cache() {
+    let server = Server::start("openai", CHAT, |_, _| (401, json!({}))).await;
+    server.daemon.cli(&["settings", "set", "models.default.max_output_tokens", "777"]).await;
+    let cases = [
+        ("openai", "gpt-5.6", "/max_completion_tokens"),
+        ("openai_responses", "gpt-5.6", "/max_output_tokens"),
+        ("openrouter", "anthropic/claude", "/max_tokens"),
+        ("anthropic", "claude", "/max_tokens"),
+        ("gemini", "gemini", "/generationConfig/maxOutputTokens"),
+        ("ollama", "qwen", "/options/num_predict"),
+    ];
+    for (number, (provider, model, place)) in cases.into_iter().enumerate() {
+        server.daemon.cli(&["settings", "set", "models.default.provider", provider]).await;
+        server.daemon.cli(&["settings", "set", "models.default.model", model]).await;
+        server.run("Go", "failed").await;
+        let asked = server.asked(number);
+        assert_eq!(asked.pointer(place), Some(&json!(777)), "{provider}");
+        assert_eq!(
+            asked.get("prompt_cache_options").or(asked.get("prompt_cache_retention")),
+            None,
+            "{provider}"
+        );
+        assert_eq!(asked["cache_control"]["type"] == "ephemeral", provider == "openrouter", "{provider}");
+    }
+}
+
+#[tokio::test]
+async fn ollama_gets_room_for_the_pages_and_its_key() {
+    let server = Server::start("ollama", "/v1/api/chat", |number, _| {
+        let (name, arguments) = match number {
+            0 => ("browser_screenshot", json!({})),
+            1 => ("finish", json!({"success": true, "summary": "Seen"})),
+            _ => return (400, json!({"error": "the input length exceeds the context length"})),
+        };
+        let call = json!({"function": {"name": name, "arguments": arguments}});
+        let message = json!({"content": "", "thinking": "Hm", "tool_calls": [call]});
+        (200, json!({"message": message, "done_reason": "stop", "prompt_eval_count": 9, "eval_count": 1}))
+    })
+    .await;
+    assert_eq!(
+        server.daemon.try_cli(&["keys", "set", "LOCAL_KEY"], "a-key-for-ollama-alone\n").await.code,
+        Some(0)
+    );
+    server.daemon.cli(&["settings", "set", "models.default.api_key_env", "LOCAL_KEY"]).await;
+    let goal = json!({"goal": "Look", "url": server.daemon.site.page("<h1>Hello</h1>")});
+    assert_eq!(delegated(&server.boss, "browser_use", goal, "done").await.header("tokens"), "20");
+    assert_eq!(server.site.requests()[0].header("authorization"), "Bearer a-key-for-ollama-alone");
+    let asked = server.asked(1);
+    assert_eq!((&asked["options"], &asked["truncate"]), (&json!({"num_ctx": 49152}), &json!(false)));
+    let [_, _, turn, result, picture] = &asked["messages"].as_array().unwrap()[..] else { panic!("{asked}") };
+    assert_eq!([&turn["thinking"], &turn["tool_calls"][0]["function"]["name"]], ["Hm", "browser_screenshot"]);
+    assert!(result["tool_name"] == "browser_screenshot" && picture["images"][0].is_string());
+    server.run("Go", "failed").await.shows("exceeds the context length");
+}
