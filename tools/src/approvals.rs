@@ -7,7 +7,7 @@ use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
-use crate::arguments::{MAX_WAIT, wait_time};
+use crate::arguments::{MAX_WAIT, wait_time, with_next_wait};
 use crate::context::Tasks;
 use crate::{Context, Registry, Tool};
 
@@ -55,6 +55,6 @@ async fn wait(context: Context<Tasks>, Wait { approval, timeout_ms }: Wait) -> R
         Err(unknown) if unknown.code == ErrorCode::NotFound => {
             crate::tasks::wait_for_gate(&context, id, timeout).await.unwrap_or(Err(unknown))
         }
-        answer => answer,
+        answer => answer.map_err(|error| with_next_wait(error, timeout)),
     }
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 pub(crate) use tabherd_config::invalid;
 use tabherd_config::text::excerpt;
-use tabherd_config::{SavedName, ToolError};
+use tabherd_config::{ErrorCode, ErrorDetail, SavedName, ToolError};
 
 // The argument in which an agent may say why it makes a call that can ask. The gate reads it from the held
 // call. A doc comment here would be repeated in each tool's schema.
@@ -37,6 +37,21 @@ pub(crate) const MAX_WAIT: Duration = Duration::from_secs(45);
 /// How long to wait, from an argument in milliseconds.
 pub(crate) fn wait_time(millis: Option<u64>, default: Duration) -> Duration {
     millis.map_or(default, Duration::from_millis).min(MAX_WAIT)
+}
+
+/// The note for a wait that ran out, which names a slightly shorter one. Gemini CLI takes the fifth identical call
+/// for a loop, and ends its turn.
+pub(crate) fn next_wait(argument: &str, waited: Duration) -> String {
+    let next = waited.as_millis().checked_sub(1).filter(|&millis| millis > 0).unwrap_or(MAX_WAIT.as_millis());
+    format!("to wait on, pass {argument}={next}: some clients take identical calls for a loop")
+}
+
+/// Adds [`next_wait`] to the error of a wait that no one has answered.
+pub(crate) fn with_next_wait(error: ToolError, waited: Duration) -> ToolError {
+    match error.code {
+        ErrorCode::ApprovalPending => error.with(ErrorDetail::Note(next_wait("timeout_ms", waited))),
+        _ => error,
+    }
 }
 
 /// An argument that only some of a tool's actions need.

@@ -5,6 +5,7 @@ mod table;
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -81,6 +82,7 @@ struct Shared {
     token: Option<TokenHash>,
     limits: Limits,
     clipboard: Mutex<Clipboard>,
+    has_connected: AtomicBool,
     stopped: watch::Sender<bool>,
     revoked: CancellationToken,
     /// Follows `revoked`, once the store knows.
@@ -112,6 +114,7 @@ impl Caller {
             token,
             limits: Limits::default(),
             clipboard: Mutex::default(),
+            has_connected: AtomicBool::new(false),
             stopped: watch::Sender::new(stopped),
             revoked,
             retired,
@@ -139,6 +142,15 @@ impl Caller {
     pub fn revocation() -> ToolError {
         ErrorCode::NotAllowed
             .because("This thread's token was revoked or has expired. Only the operator can give another.")
+    }
+
+    /// Notes that an MCP client has come with its token.
+    pub fn set_connected(&self) {
+        self.0.has_connected.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_connected(&self) -> bool {
+        self.0.has_connected.load(Ordering::Relaxed)
     }
 
     pub fn is_stopped(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use tabherd_config::settings::Provider;
 use tabherd_protocol::api::runs::{Action, Status};
 use tabherd_providers::blocking;
 use tabherd_providers::coding_agents::{self, Assignment};
@@ -15,6 +16,8 @@ use crate::caller::Caller;
 
 /// How long a coding agent may take to answer after its last step.
 const FINAL_ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+const NEVER_CONNECTED: &str = "The agent never connected to Tabherd, and so had none of its tools. See that its own \
+                               settings allow the MCP server `tabherd`, and trust its `folder`.";
 
 pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
     let (runs, order) = (&context.runs, &context.run.terms.order);
@@ -60,6 +63,9 @@ pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
     match outcome {
         Ok(words) | Err(words) if context.out_of_steps.is_cancelled() => {
             Ending::new(Status::StepLimit, format!("{OUT_OF_STEPS}\n{words}"))
+        }
+        Ok(answer) if settings.provider == Provider::Acp && !worker.has_connected() => {
+            Ending::failed(format!("{NEVER_CONNECTED}\n{answer}"))
         }
         Ok(answer) => match &order.schema {
             Some(schema) => with_result(answer, schema).await,

@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
     ContentBlock, EnvVariable, HttpHeader, InitializeRequest, McpServer, McpServerHttp, McpServerStdio,
     NewSessionRequest, PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
     RequestPermissionRequest, RequestPermissionResponse, SelectedPermissionOutcome, SessionNotification,
-    SessionUpdate, StopReason, TextContent, ToolCall, ToolKind,
+    SessionUpdate, SetSessionModeRequest, StopReason, TextContent, ToolCall, ToolKind,
 };
 use agent_client_protocol::{Agent, Client, Lines, on_receive_notification, on_receive_request};
 use futures::{SinkExt, TryStreamExt};
@@ -20,7 +20,7 @@ use tabherd_config::settings::ModelSettings;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
-use super::{Assignment, Tail};
+use super::{Assignment, Tail, presets};
 
 const SERVER: &str = "tabherd";
 /// An agent's updates can quote a screenshot.
@@ -65,6 +65,7 @@ impl Session<'_> {
             })
             .await;
         match stop {
+            Ok(StopReason::EndTurn) if self.answer.is_blank() => Err("ended without an answer".to_owned()),
             Ok(StopReason::EndTurn) => Ok(()),
             Ok(reason) => Err(format!("stopped early ({reason:?})")),
             Err(error) => Err(format!("gave no answer over ACP ({})", error.message)),
@@ -83,7 +84,14 @@ impl Session<'_> {
             McpServer::Stdio(McpServerStdio::new(SERVER, self.ours).args(vec!["mcp".to_owned()]).env(thread))
         };
         let session = NewSessionRequest::new(self.folder).mcp_servers(vec![server]);
-        let session = agent.send_request(session).block_task().await?.session_id;
+        let opened =
+            agent.send_request(session.meta(presets::session_meta(self.settings))).block_task().await?;
+        let session = opened.session_id;
+        if let Some(mode) =
+            opened.modes.and_then(presets::asking_mode).filter(|_| !self.settings.allow_own_tools)
+        {
+            agent.send_request(SetSessionModeRequest::new(session.clone(), mode)).block_task().await?;
+        }
         let prompt = TextContent::new(self.assignment.prompt("They are on the MCP server `tabherd`."));
         let prompt = PromptRequest::new(session, vec![ContentBlock::Text(prompt)]);
         Ok(agent.send_request(prompt).block_task().await?.stop_reason)
@@ -138,8 +146,15 @@ fn names_one_of(title: &str, kind: Option<ToolKind>, tools: &[&str]) -> bool {
     }
     // Gemini CLI writes `tool(arguments)`, which as a command could be followed by anything.
     let called = title.split_once('(').map(|(name, _)| name).filter(|_| kind == Some(ToolKind::Other));
-    let after_server =
-        ["mcp__tabherd__", "mcp.tabherd.", "tabherd__", "tabherd_", "tabherd.", "Tool: tabherd/"];
+    let after_server = [
+        "mcp__tabherd__",
+        "mcp.tabherd.",
+        "tabherd__",
+        "tabherd_",
+        "tabherd.",
+        "tabherd: ",
+        "Tool: tabherd/",
+    ];
     let named = after_server.iter().find_map(|server| title.strip_prefix(server));
     [named, called, title.strip_suffix(" (tabherd MCP Server)")]
         .iter()
@@ -157,6 +172,7 @@ mod tests {
         assert!(names_one_of("browser_click(ref: e1)", Some(ToolKind::Other), &["browser_click"]));
         assert!(!named("browser_click(); ls"));
         assert!(named("mcp__tabherd__browser_click") && named("browser_click (tabherd MCP Server)"));
+        assert!(named("tabherd: browser_click") && !named("other: browser_click"));
         assert!(!named("tabherd_browser_click; ls") && !named("mcp__other__browser_click") && !named("ls"));
     }
 }

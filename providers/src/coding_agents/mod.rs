@@ -1,6 +1,7 @@
 //! Outside coding agents as children: a process that is given one task and a token.
 
 mod acp;
+mod presets;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -144,7 +145,11 @@ impl Process {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         // Last, so that `tabherd call` is found and nothing else is shadowed.
         let path = std::env::split_paths(&inherited).chain(ours.parent().map(PathBuf::from));
-        let child = Command::from(child::configured(program, &settings.pass_env))
+        let mut command = child::configured(program, &settings.pass_env);
+        if settings.provider == Provider::Acp {
+            presets::apply(&mut command, settings, ours, folder)?;
+        }
+        let child = Command::from(command)
             .args(arguments)
             .current_dir(folder)
             .env("PATH", std::env::join_paths(path).unwrap_or(inherited.clone()))
@@ -179,6 +184,10 @@ struct Tail {
 impl Tail {
     fn new(max_bytes: usize) -> Self {
         Self { bytes: Mutex::default(), max_bytes }
+    }
+
+    fn is_blank(&self) -> bool {
+        self.bytes.lock().trim_ascii().is_empty()
     }
 
     fn push(&self, more: &[u8]) {

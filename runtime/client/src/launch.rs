@@ -1,6 +1,8 @@
 //! Starting a daemon in the background.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
@@ -13,6 +15,7 @@ use crate::home::{self, Home};
 pub const READY: &str = "ready";
 /// The hidden command of the `tabherd` binary that runs [`detach`].
 pub const COMMAND: &str = "detach-daemon";
+const RUNTIME_DIR: &str = "XDG_RUNTIME_DIR";
 
 /// Starts the daemon and leaves at once, so that it is no descendant of the command that needed it.
 /// Some clients end every descendant of their MCP server when they quit.
@@ -29,6 +32,7 @@ pub(crate) async fn launch(home: &Home) -> Result<()> {
     let mut starter = Command::new(tabherd_config::this_program()?)
         .arg(COMMAND)
         .env("TABHERD_HOME", home.path())
+        .envs(lacking_runtime_dir(home).map(|folder| (RUNTIME_DIR, folder)))
         .env_remove("TABHERD_TOKEN")
         .env_remove("TABHERD_URL")
         .current_dir("/")
@@ -45,4 +49,11 @@ pub(crate) async fn launch(home: &Home) -> Result<()> {
         Some(reason) => bail!("the daemon cannot start: {reason}"),
         None => bail!("the daemon died as it started; see {}", stderr_file.display()),
     }
+}
+
+/// The account's runtime folder, if the environment lacks it. Codex starts its MCP servers so, and the session
+/// bus is found there, without which the daemon cannot get its key.
+fn lacking_runtime_dir(home: &Home) -> Option<PathBuf> {
+    let folder = Path::new("/run/user").join(fs::metadata(home.path()).ok()?.uid().to_string());
+    (std::env::var_os(RUNTIME_DIR).is_none() && folder.is_dir()).then_some(folder)
 }

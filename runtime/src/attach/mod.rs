@@ -2,6 +2,8 @@
 //!
 //! Each is told to start `tabherd mcp`, which finds the thread in the environment. So the token is
 //! on no command line and in no file, and the agent rides out a restart of the daemon.
+//!
+//! Where a flag can, it allows Tabherd's tools, which have gates of their own. An agent with no one to ask refuses them.
 
 mod gemini;
 
@@ -15,6 +17,8 @@ use tokio::process::Command;
 
 /// What `tabherd mcp` needs of the environment. Codex and Gemini CLI pass on only what is named.
 const FORWARDED_ENV_VARS: [&str; 3] = ["TABHERD_TOKEN", "TABHERD_URL", "TABHERD_HOME"];
+/// What a daemon that `tabherd mcp` starts again needs for the key store, notifications and windows.
+const DESKTOP_ENV_VARS: [&str; 4] = ["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"];
 const OPENCODE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 pub struct Attached {
@@ -35,13 +39,14 @@ pub fn command(home: &Home, program: &OsString, arguments: &[OsString]) -> Resul
         Some("claude") => {
             let servers = json!({"mcpServers": {"tabherd": {"command": bridge()?, "args": ["mcp"]}}});
             // Without the `=`, this flag takes the words after it for further files.
-            command.arg(format!("--mcp-config={servers}"));
+            command.arg(format!("--mcp-config={servers}")).arg("--allowedTools=mcp__tabherd");
         }
         Some("codex") => {
             let values = [
                 ("command", json!(bridge()?)),
                 ("args", json!(["mcp"])),
-                ("env_vars", json!(FORWARDED_ENV_VARS)),
+                ("default_tools_approval_mode", json!("approve")),
+                ("env_vars", json!([&FORWARDED_ENV_VARS[..], &DESKTOP_ENV_VARS].concat())),
             ];
             for (key, value) in values {
                 command.arg("-c").arg(format!("mcp_servers.tabherd.{key}={value}"));

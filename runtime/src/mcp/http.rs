@@ -1,5 +1,6 @@
 //! Streamable HTTP. rmcp serves each POST without a session. What the revisions before 2026-07-28
-//! had sessions for is added here: cancelling by a second request, and a stream of notifications.
+//! had sessions for is added here: cancelling by a second request and by nothing else, and a stream of
+//! notifications.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -106,12 +107,19 @@ pub(super) async fn post(handler: Handler, cancellable: &Cancellable, request: R
 
     match envelope.map(|envelope| (envelope.method.unwrap_or_default(), envelope.id)) {
         Some((method, Some(id))) if method == CALL => {
-            let cancellable = cancellable.clone();
+            let (cancellable, outlives_connection) = (cancellable.clone(), session.is_some());
             let answer = async move {
                 let answer = cancellable.run((thread, session, id.clone()), answered).await;
                 answer.unwrap_or_else(|| {
                     json(StatusCode::OK, message::error(Some(id), REQUEST_CANCELLED, "Cancelled."))
                 })
+            };
+            let answer = match outlives_connection {
+                true => {
+                    let lost = |_| StatusCode::INTERNAL_SERVER_ERROR.into_response();
+                    tokio::spawn(answer).map(move |answer| answer.unwrap_or_else(lost)).left_future()
+                }
+                false => answer.right_future(),
             };
             match prompt {
                 Some((request, retraction)) => prompted(request, retraction, answer),

@@ -42,10 +42,9 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// An error response as JSON. Without an id it has a null one, as JSON-RPC asks.
+/// An error response as JSON. An unknown id is left out, since MCP allows no null one.
 pub fn error(id: Option<RequestId>, code: ErrorCode, message: impl Into<String>) -> String {
-    serde_json::json!({"jsonrpc": "2.0", "id": id, "error": ErrorData::new(code, message.into(), None)})
-        .to_string()
+    to_json(&ServerJsonRpcMessage::error(ErrorData::new(code, message.into(), None), id))
 }
 
 pub fn too_large(id: Option<RequestId>) -> String {
@@ -134,7 +133,11 @@ mod tests {
             (call(r#"{"name":"\ud800"}"#), json!(7), -32700, "column"),
         ] {
             let refusal: Value = serde_json::from_str(&parse(text.as_bytes()).unwrap_err()).unwrap();
-            assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&id, &json!(code)), "{text}");
+            assert_eq!(
+                (refusal.get("id"), &refusal["error"]["code"]),
+                (Some(&id).filter(|id| !id.is_null()), &json!(code)),
+                "{text}"
+            );
             assert!(refusal["error"]["message"].as_str().unwrap().contains(names), "{refusal}");
         }
     }

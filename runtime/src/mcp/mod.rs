@@ -34,6 +34,7 @@ async fn serve(
     request: Request,
 ) -> Result<Response, ApiError> {
     let caller = auth::thread(daemon.services.all_threads(), request.headers())?;
+    caller.set_connected();
     let handler = Handler { daemon, caller };
     let wants_pipe = request.headers().get(header::UPGRADE).is_some_and(|protocol| protocol == PIPE_PROTOCOL);
     let listener =

@@ -1,4 +1,5 @@
-//! Shows a gate in the agent's own MCP client, by elicitation, when the agent first waits for it.
+//! Asks for a gate's answer in the agent's own MCP client, by elicitation, when the agent first waits for it.
+//! Only under `--ask-in-client`: a prompt blocks its client, and 2026-07-28 has no way to take one down.
 //!
 //! A prompt is named after its gate, so its answer needs no state and may come by any route. The
 //! revisions with a handshake send it as a request beside the waiting call; 2026-07-28 returns it as
@@ -27,29 +28,20 @@ pub(super) struct Prompt {
 impl Prompt {
     /// The prompt that `call` is the occasion for. Each gate has one, once.
     pub async fn for_call(handler: &Handler, call: &CallToolRequestParams) -> Option<Self> {
-        let arguments = call.arguments.as_ref().filter(|_| call.name == "approval_wait")?;
+        let arguments = call
+            .arguments
+            .as_ref()
+            .filter(|_| call.name == "approval_wait" && handler.caller.grants.ask_in_client)?;
         let gate = arguments.get("approval")?.as_str()?.parse().ok()?;
         let GateView { agent, summary, url, task, reason, .. } =
             calls::claim_prompt(&handler.daemon, &handler.caller, gate).await?;
         let task = task.map(|task| format!("\nFor the task {}: {}", task.id, task.goal)).unwrap_or_default();
         let reason = reason.map(|reason| format!("\nThe agent says: {reason}")).unwrap_or_default();
-        let asked = format!("Tabherd: {agent} needs your approval.\n{summary}\n{url}{task}{reason}");
-        let (message, schema) = if handler.caller.grants.ask_in_client {
-            let allow = json!({"type": "boolean", "title": "Allow it, once", "default": false});
-            let note = json!({"type": "string", "title": "A note for the agent", "maxLength": 250});
-            (
-                asked,
-                json!({"type": "object", "properties": {"allow": allow, "note": note}, "required": ["allow"]}),
-            )
-        } else {
-            let how = format!(
-                "Answer in a terminal: tabherd approvals allow {gate}, or: tabherd approvals deny {gate}"
-            );
-            (
-                format!("{asked}\n{how}\nThis prompt decides nothing."),
-                json!({"type": "object", "properties": {}}),
-            )
-        };
+        let message = format!("Tabherd: {agent} needs your approval.\n{summary}\n{url}{task}{reason}");
+        let allow = json!({"type": "boolean", "title": "Allow it, once", "default": false});
+        let note = json!({"type": "string", "title": "A note for the agent", "maxLength": 250});
+        let schema =
+            json!({"type": "object", "properties": {"allow": allow, "note": note}, "required": ["allow"]});
         Some(Self { gate, params: json!({"message": message, "requestedSchema": schema}) })
     }
 

@@ -16,6 +16,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::extract::Request;
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -187,7 +189,16 @@ fn routes(daemon: &Arc<Daemon>) -> Router {
         all = all.layer(middleware::from_fn_with_state(daemon.clone(), guard::require_lease));
     }
     all.layer(middleware::from_fn_with_state(daemon.clone(), guard::check_host_and_origin))
+        .layer(middleware::map_response(unbuffer_event_streams))
         .with_state(daemon.clone())
+}
+
+/// Tells a proxy such as nginx to pass each event on at once.
+async fn unbuffer_event_streams(mut response: Response) -> Response {
+    if response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "text/event-stream") {
+        response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    }
+    response
 }
 
 /// A router that serves the latest `routes`, so that the listener and its connections outlast a lease.

@@ -112,7 +112,7 @@ async fn with_ask_in_client_the_client_s_prompt_decides() {
 }
 
 #[tokio::test]
-async fn without_it_the_prompt_only_points_at_the_gate() {
+async fn without_it_no_prompt_is_sent_and_no_two_waits_need_be_alike() {
     let daemon = Daemon::start().await;
     for revision in Revision::ALL {
         let person = accepting(json!({"allow": true}));
@@ -120,16 +120,13 @@ async fn without_it_the_prompt_only_points_at_the_gate() {
             Agent::over_http_with(&daemon, daemon.token("ada", &[]).await, revision, Some(person.clone()))
                 .await;
         let gate = ask(&agent).await;
-        for _ in 0..2 {
-            agent
-                .call("approval_wait", json!({"approval": gate, "timeout_ms": 200}))
-                .await
-                .refused("approval_pending");
+        for (asked, next) in [(20, "timeout_ms=19:"), (1, "timeout_ms=45000:")] {
+            let reply = agent.call("approval_wait", json!({"approval": gate, "timeout_ms": asked})).await;
+            reply.refused("approval_pending").shows(next);
         }
-        eventually("the prompt is shown", async || !person.prompts().is_empty()).await;
         daemon.cli(&["approvals", "deny", &gate]).await;
-        let prompts = person.prompts();
-        assert!(prompts.len() == 1 && prompts[0].contains(&format!("approvals allow {gate}")), "{prompts:?}");
+        wait(&agent, &gate).await.refused("denied").lacks("timeout_ms");
+        assert!(person.prompts().is_empty(), "{:?}", person.prompts());
     }
     assert!(daemon.site.requests().is_empty());
 }

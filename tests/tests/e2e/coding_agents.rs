@@ -42,11 +42,12 @@ async fn each_coding_agent_is_told_to_start_the_bridge() {
     let claude = exec(&daemon, "claude", arguments).await;
     let servers = parsed(claude[0].strip_prefix("--mcp-config=").unwrap());
     assert_eq!(servers, json!({"mcpServers": {"tabherd": {"command": bridge, "args": ["mcp"]}}}));
-    assert_eq!(claude[1..], ["a prompt"]);
+    assert_eq!(claude[1..], ["--allowedTools=mcp__tabherd", "a prompt"]);
 
     let codex = exec(&daemon, "codex", arguments).await.join(" ");
     assert!(codex.starts_with(&format!("-c mcp_servers.tabherd.command={bridge:?} -c ")), "{codex}");
     assert!(codex.contains(r#"env_vars=["TABHERD_TOKEN""#) && codex.ends_with("] a prompt"), "{codex}");
+    assert!(codex.contains(r#"default_tools_approval_mode="approve""#) && codex.contains("DBUS_"), "{codex}");
 
     let opencode = exec(&daemon, "opencode", r#"echo "$OPENCODE_CONFIG_CONTENT""#).await;
     assert_eq!(parsed(&opencode[0])["mcp"]["tabherd"]["command"], json!([bridge, "mcp"]));

@@ -1,8 +1,11 @@
 //! MCP over HTTP and stdio, and what a wrong request gets.
 
+use std::sync::Arc;
+
 use reqwest::{RequestBuilder, StatusCode};
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Credential, Daemon, LOCAL, Revision, http_client};
+use tabherd_tests::{Agent, Credential, Daemon, LOCAL, Revision, Site, eventually, http_client};
+use tokio::sync::Semaphore;
 
 const LIST: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
 
@@ -59,6 +62,49 @@ async fn only_a_token_from_our_own_address_gets_in() {
     }
 }
 
+#[tokio::test]
+async fn a_proxy_is_told_not_to_buffer_an_event_stream() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.token("ada", &[]).await;
+    let stream = http_client().get(&ada.url).bearer_auth(&ada.token).send().await.unwrap();
+    assert_eq!(stream.headers()["x-accel-buffering"], "no");
+}
+
+#[tokio::test]
+async fn a_dropped_connection_cancels_a_call_only_where_there_is_no_session() {
+    let daemon = Daemon::start().await;
+    let metrics = async || {
+        http_client().get(format!("{}/metrics", daemon.url())).send().await.unwrap().text().await.unwrap()
+    };
+    let release = Arc::new(Semaphore::new(0));
+    // The second call's end shows that the daemon has seen the first one's connection drop too.
+    for (path, session) in [("/kept", Some("session_1")), ("/dropped", None)] {
+        let release = release.clone();
+        let url = daemon.site.route(path, move |_| {
+            let release = release.clone();
+            async move {
+                drop(release.acquire().await);
+                Site::html("<h1>Late</h1>")
+            }
+        });
+        let params = json!({"name": "browser_navigate", "arguments": {"url": url}});
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let mut request = post(&daemon.token(&path[1..], LOCAL).await, call.to_string());
+        if let Some(session) = session {
+            request = request.header("mcp-session-id", session);
+        }
+        tokio::select! {
+            answer = request.send() => panic!("{answer:?}"),
+            () = daemon.site.wait_for(path) => {}
+        }
+    }
+    for outcome in ["cancelled", "ok"] {
+        let line = format!(r#"tabherd_calls_total{{tool="browser_navigate",outcome="{outcome}"}} 1"#);
+        eventually(&line, async || metrics().await.contains(&line)).await;
+        release.add_permits(2);
+    }
+}
+
 fn oversized_call() -> String {
     let params = json!({"name": "browser_fill", "arguments": {"text": "a".repeat(4 << 20)}});
     json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": params}).to_string()
@@ -77,7 +123,9 @@ async fn a_wrong_request_over_http_is_told_why() {
     ] {
         let response = post(&ada, body).send().await.unwrap();
         assert_eq!(response.status(), status, "{names}");
-        let error = &response.json::<Value>().await.unwrap()["error"];
+        let answer = response.json::<Value>().await.unwrap();
+        assert_ne!(answer.get("id"), Some(&Value::Null));
+        let error = &answer["error"];
         assert!(error["code"] == code && error["message"].as_str().unwrap().contains(names), "{error}");
     }
 }

@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use tabherd_actors::run::{self, Requester, RunRef};
 use tabherd_config::{Capability, ErrorCode, ToolError};
-use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
+use tabherd_protocol::{Header, Reply};
 
-use crate::arguments::{MAX_WAIT, NoArguments, invalid, wait_time};
+use crate::arguments::{MAX_WAIT, NoArguments, invalid, next_wait, wait_time};
 use crate::{Registry, Tool};
 
 type Context = crate::Context<crate::context::Delegation>;
@@ -188,12 +188,16 @@ async fn task_status(
     StatusArgs { task, wait_ms, include_image, cursor }: StatusArgs,
 ) -> Result<Reply, ToolError> {
     let run = find(&context, &task)?;
-    wait(&context, &run, wait_time(wait_ms, Duration::ZERO), Status::is_over).await;
+    let timeout = wait_time(wait_ms, Duration::ZERO);
+    wait(&context, &run, timeout, Status::is_over).await;
     let progress = run.progress(0);
     if let Some(cursor) = cursor.filter(|_| progress.run.status.is_over()) {
         return parts::part(progress.run, cursor).await;
     }
     let mut reply = report::of(&context, &progress);
+    if !progress.run.status.is_over() {
+        reply.headers.push(Header::note(next_wait("wait_ms", timeout)));
+    }
     if include_image == Some(true) {
         reply.image = report::screenshot(&progress.run).await;
     }

@@ -11,7 +11,7 @@ use tabherd_config::{Capability, ErrorCode, GateId, ToolError};
 use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
-use crate::arguments::{MAX_WAIT, NoArguments, wait_time};
+use crate::arguments::{MAX_WAIT, NoArguments, wait_time, with_next_wait};
 use crate::{Registry, Tool};
 
 type Context = crate::Context<crate::context::Tasks>;
@@ -204,7 +204,8 @@ async fn wait(context: Context, Wait { task, timeout_ms }: Wait) -> ToolResult {
 }
 
 async fn wait_for(context: &Context, id: &TaskId, timeout: Duration) -> ToolResult {
-    let board = board::wait(context.board(), id, Instant::now() + timeout).await?;
+    let board = board::wait(context.board(), id, Instant::now() + timeout).await;
+    let board = board.map_err(|error| with_next_wait(error, timeout))?;
     reply::brief(context, &board, id)
 }
 

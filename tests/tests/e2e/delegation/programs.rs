@@ -7,12 +7,23 @@ async fn with_program(provider: &str, command: Value) -> Daemon {
 
 #[tokio::test]
 async fn an_acp_agent_gets_the_tools_and_none_of_its_own() {
-    let agent = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/acp-agent.js");
-    let daemon = with_program("acp", json!(["node", agent])).await;
+    let agent = include_str!("../../../fixtures/acp-agent.js");
+    let daemon = with_program("acp", json!(["node", "--input-type=module", "-e", agent])).await;
     let goal = json!({"goal": "Read the heading", "url": daemon.site.page("<h1>Harbour</h1>")});
-    let report = delegated(&boss(&daemon, LOCAL).await, "browser_use", goal, "done").await;
-    let report = report.shows("shell reject_once, browser allow_once, Harbour").shows("1. Open 127.0.0.1");
+    let boss = boss(&daemon, LOCAL).await;
+    let report = delegated(&boss, "browser_use", goal.clone(), "done").await;
+    let report =
+        report.shows("default: shell reject_once, browser allow_once, Harbour").shows("1. Open 127.0.0.1");
     assert_eq!([report.header("steps"), report.header("sites")], ["1", &daemon.site.origin()]);
+    report.shows("off in Claude Code, Codex, OpenCode; trusted by Gemini CLI");
+
+    daemon.cli(&["settings", "set", "models.coder.allow_own_tools", "true"]).await;
+    daemon.cli(&["settings", "set", "models.coder.folder", daemon.scratch().to_str().unwrap()]).await;
+    let report = delegated(&boss, "browser_use", goal, "done").await;
+    report.shows("auto: shell allow_once").shows("off in none; trusted by none");
+    for (goal, fact) in [("Guess", "never connected"), ("Keep silent", "without an answer")] {
+        delegated(&boss, "browser_use", json!({"goal": goal}), "failed").await.shows(fact);
+    }
 }
 
 #[tokio::test]
