@@ -150,6 +150,8 @@ impl Shared {
         self.intercept(session);
         session.post(page::EnableParams::default());
         session.post(runtime::EnableParams {});
+        // Nothing reads the stack of a request or a message, and the page's scripts are parsed again to give one.
+        session.post(runtime::SetMaxCallStackSizeToCaptureParams::new(0));
         session.post(network_events());
         self.watch_storage(session);
         add_binding(session, TOAST_BINDING);
