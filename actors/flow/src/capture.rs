@@ -4,7 +4,7 @@ use serde_json::Value;
 use tabherd_config::{is_secret_name, wildcard};
 
 use super::action::{Capture, Source};
-use super::assertions::drawn;
+use super::assertions::readiness::drawn;
 use super::failure::Failure;
 use super::locate;
 use super::session::{Caller, Session};

@@ -9,7 +9,7 @@ use tabherd_protocol::snapshot::hints;
 use super::failure::Failure;
 use super::places::{self, is_container};
 use super::target::{FIELDS, Scope, Target, is_control, is_named, keep_best, roles};
-use super::text_search::folded;
+use super::text_search::{STRIKE, folded};
 use super::tree::Tree;
 
 const MAX_LISTED: usize = 6;
@@ -147,18 +147,27 @@ fn rank(tree: &Tree, target: &Target, at: usize) -> Option<u8> {
         && target.test_id.as_deref().is_none_or(has_test_id)
         && target.css.as_deref().is_none_or(is_selected);
     let Some(name) = target.name.as_deref().filter(|_| fits).map(folded) else { return fits.then_some(0) };
+    rank_by_name(tree, target, &name, at).filter(|_| !tree.strikes_out(at, &name))
+}
+
+/// As [`rank`], for an element that fits the rest of the target. `name` is folded.
+fn rank_by_name(tree: &Tree, target: &Target, name: &str, at: usize) -> Option<u8> {
+    let node = &tree.nodes[at];
     let is_field = FIELDS.contains(&&*node.role);
-    let shows = |at: usize| !tree.text(at).contains('\n') && is_named(&name, tree.text(at));
+    let says = |at: usize| {
+        is_named(name, tree.text(at)) || name.contains(STRIKE) && is_named(name, &tree.marked(at))
+    };
+    let shows = |at: usize| !tree.text(at).contains('\n') && says(at);
     if folded(&node.name) == name {
         Some(0)
-    } else if is_named(&name, &node.name) {
+    } else if is_named(name, &node.name) {
         Some(1)
-    } else if hints(&node.states).any(|hint| is_named(&name, hint))
+    } else if hints(&node.states).any(|hint| is_named(name, hint))
         || is_control(&node.role) && !is_field && shows(at)
     {
         Some(2)
     } else if is_field {
-        (node.name.is_empty() && title_of(tree, at).is_some_and(|title| is_named(&name, title))).then_some(3)
+        (node.name.is_empty() && title_of(tree, at).is_some_and(|title| is_named(name, title))).then_some(3)
     } else if target.has_only_name() {
         (shows(at) && !tree.children(at).any(|child| tree.is_element(child) && shows(child)))
             .then_some(BY_TEXT)
@@ -166,7 +175,7 @@ fn rank(tree: &Tree, target: &Target, at: usize) -> Option<u8> {
         // A row or an alert goes by any one text in it, but not by those of the rows in it.
         let is_own = |it: usize| tree.lineage(it).find(|&above| tree.role(above) == node.role) == Some(at);
         let holds = || is_container(&node.role) && tree.part(at).any(|it| shows(it) && is_own(it));
-        (is_named(&name, tree.text(at)) || holds()).then_some(3)
+        (says(at) || holds()).then_some(3)
     }
 }
 
@@ -184,10 +193,11 @@ fn cells(tree: &Tree, row: Option<&str>, column: &str) -> Vec<usize> {
     let is_key = |key: &str, at: usize| matches_pattern(key, &folded(&tree.shown(at)));
     let has_key = |at: usize, key: &str| {
         let keys = |cell: usize| tree.part(cell).filter(move |&it| it == cell || is_control(tree.role(it)));
-        tree.cells(at).any(|cell| {
+        let has_it = |&cell: &usize| {
             keys(cell).any(|it| is_key(key, it))
                 || tree.text(cell).lines().any(|line| matches_pattern(key, &folded(line)))
-        })
+        };
+        tree.cells(at).filter(has_it).any(|cell| !tree.strikes_out(cell, key))
     };
     let is_title = |header: usize| {
         tree.part(header).any(|it| is_named(&column, &tree.nodes[it].name))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::target::{ROWS, is_control, is_named};
-use super::text_search::{folded, holds_words};
+use super::text_search::{folded, says_words};
 use super::tree::Tree;
 
 /// What ends the section below a heading, besides the next heading.
@@ -31,7 +31,7 @@ pub fn parts(tree: &Tree, words: &str) -> [Vec<Range<usize>>; 3] {
     if whole.iter().any(|group| !group.is_empty()) {
         return whole;
     }
-    parts_saying(tree, &|text| holds_words(&folded(text), &words))
+    parts_saying(tree, &|text| says_words(&folded(text), &words))
 }
 
 fn parts_saying(tree: &Tree, says: &dyn Fn(&str) -> bool) -> [Vec<Range<usize>>; 3] {

@@ -78,8 +78,8 @@ impl SavedSteps {
         }
     }
 
-    /// Writes the saved steps, and gives the files. A run that learnt nothing writes none.
-    pub fn store(&self) -> Result<Vec<PathBuf>> {
+    /// Writes the saved steps, and gives each file, or why it could not be written. A run that learnt nothing writes none.
+    pub fn store(&self) -> Vec<Result<PathBuf>> {
         let learnt = std::mem::take(&mut *self.learnt.lock());
         let stored = learnt.into_iter().map(|(file, new)| {
             let path = path_for(&file);
@@ -166,6 +166,19 @@ fn render(saved_goals: &SavedGoals) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_that_cannot_be_written_costs_no_other_its_steps() {
+        let (folder, mut saved) = (tempfile::tempdir().unwrap(), SavedSteps::default());
+        for name in ["a.toml", "b.toml"] {
+            let key = Key { scenario: "s".into(), number: 1, goal: "g".into(), criteria: Vec::new() };
+            saved.current.insert(folder.path().join(name), [key.clone()].into());
+            saved.keep(&folder.path().join(name), vec![(key, Vec::new())]);
+        }
+        std::fs::create_dir(folder.path().join("a.saved.toml")).unwrap();
+        let [Err(_), Ok(second)] = &saved.store()[..] else { panic!() };
+        assert_eq!(read(second).unwrap().len(), 1);
+    }
 
     #[test]
     fn every_kind_of_step_reads_back_as_it_was_written() {

@@ -27,6 +27,8 @@ pub struct Scenario {
     pub timeout: Duration,
     /// Console errors that hold one of these do not count.
     pub ignore_console: Vec<String>,
+    /// The addresses of requests that no check waits for.
+    pub ignore_requests: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -46,6 +46,10 @@ pub struct Options {
     pub watches_console: bool,
     /// Console errors that hold one of these do not count.
     pub ignore_console: Vec<String>,
+    /// Whether a request that is still unanswered when time is up fails a check for absence.
+    pub needs_answers: bool,
+    /// The addresses of requests that no check waits for.
+    pub ignore_requests: Vec<String>,
 }
 
 impl Default for Options {
@@ -57,6 +61,8 @@ impl Default for Options {
             viewport: None,
             watches_console: false,
             ignore_console: Vec::new(),
+            needs_answers: false,
+            ignore_requests: Vec::new(),
         }
     }
 }

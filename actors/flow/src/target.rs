@@ -10,7 +10,7 @@ use tabherd_config::wildcard::matches_pattern;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::{ancestors, descendants};
 
-use super::text_search::{folded, holds_words};
+use super::text_search::{folded, qualifies_number, says_words};
 use super::variables::{Rewrite, TextKind};
 use super::verb::Verb;
 
@@ -298,13 +298,15 @@ pub fn keep_best<T: Copy, R: Ord + Copy>(found: &mut Vec<T>, rank: impl Fn(T) ->
 }
 
 /// Whether a text is the name `wanted`, which is folded. A label's colon or star, or an icon before it, need not
-/// be written. A number's sign must.
+/// be written. A number's sign must, on either side.
 pub fn is_named(wanted: &str, text: &str) -> bool {
     let text = folded(text);
     let (bare, start) =
         (text.trim_matches(|c: char| !c.is_alphanumeric()), text.split(char::is_alphanumeric).next());
+    let end = text.rsplit(char::is_alphanumeric).next().unwrap_or_default();
     let is_signed = bare.starts_with(|c: char| c.is_ascii_digit())
-        && start.is_some_and(|it| it.contains(['-', '–', '(', '.', '<', '>']));
+        && start.is_some_and(|it| it.contains(['-', '–', '(', '.', '<', '>', '≤', '≥']))
+        || bare.ends_with(|c: char| c.is_ascii_digit()) && (qualifies_number(end) || end == "-");
     matches_pattern(wanted, &text) && !text.is_empty()
         || !is_signed && !bare.is_empty() && matches_pattern(wanted, bare)
 }
@@ -324,7 +326,7 @@ fn closeness(wanted: &str, node: &SnapshotNode) -> Option<u8> {
 fn placed(within: &str, nodes: &[SnapshotNode], at: usize) -> Option<u8> {
     let places: Vec<String> = surroundings(nodes, at).iter().map(|place| folded(place)).collect();
     let whole = places.iter().any(|place| matches_pattern(within, place));
-    whole.then_some(0).or_else(|| places.iter().any(|place| holds_words(place, within)).then_some(1))
+    whole.then_some(0).or_else(|| places.iter().any(|place| says_words(place, within)).then_some(1))
 }
 
 /// What stands for the label of a field that has none, such as a rich-text editor: the heading right

@@ -52,6 +52,31 @@ pub fn find(pattern: &str, text: &str) -> TextMatch {
     if parts.len() == 1 { within(text) } else { text.lines().map(within).max().unwrap_or_default() }
 }
 
+/// Whether a line has a pattern's price or number struck out, and nowhere else.
+pub fn is_only_struck(pattern: &str, line: &str) -> bool {
+    if pattern.contains(STRIKE) || !line.contains(STRIKE) {
+        return false;
+    }
+    let (parts, (plain, struck)) = (wildcard::parts(&folded(pattern)), without_strikes(&folded(line)));
+    occurrences(&parts, &plain).any(|(found, _)| is_struck(&plain, &found, &struck))
+        && find(pattern, line) != TextMatch::Plain
+}
+
+/// Whether what follows a number changes its meaning, as in `50%` and `99+`.
+pub fn qualifies_number(after: &str) -> bool {
+    after.trim_start().starts_with(['%', '‰'])
+        || after.strip_prefix('+').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+}
+
+/// Whether a text ends in a word that denies what follows.
+fn ends_in_denial(before: &str) -> bool {
+    NEGATIONS.iter().any(|not| {
+        before
+            .strip_suffix(not)
+            .is_some_and(|rest| *not == "n't " || !joins(rest, not) || rest.ends_with("can"))
+    })
+}
+
 fn is_digit(c: char) -> bool {
     c.is_ascii_digit()
 }
@@ -121,13 +146,9 @@ fn is_whole(text: &str, found: Range<usize>, [open_start, open_end]: [bool; 2]) 
     let is_fraction = before.strip_suffix('.').is_some_and(|it| !it.ends_with(char::is_alphabetic));
     let cuts_start = joins(before, words)
         || is_amount && (is_signed || follows_digits || is_fraction)
-        || NEGATIONS.iter().any(|not| {
-            before
-                .strip_suffix(not)
-                .is_some_and(|rest| *not == "n't " || !joins(rest, not) || rest.ends_with("can"))
-        });
+        || ends_in_denial(before);
     let cuts_end = joins(words, after)
-        || words.ends_with(is_digit) && tail.starts_with(['%', '‰'])
+        || words.ends_with(is_digit) && qualifies_number(after)
         || words.ends_with(is_digit) && after.strip_prefix(groups).is_some_and(|it| it.starts_with(is_digit));
     // Accountants write a negative amount as `(1.50)` or `1.50-`.
     let figures = words.trim_end_matches(is_currency).trim_end();
@@ -150,6 +171,11 @@ fn joins(before: &str, after: &str) -> bool {
 pub fn holds_words(text: &str, words: &str) -> bool {
     let words = words.replace("\\*", "*");
     text.match_indices(&words).any(|(at, _)| stands_alone(text, at, words.len()))
+}
+
+/// As [`holds_words`], for the words of a place: "paid" is not in "not paid".
+pub fn says_words(text: &str, words: &str) -> bool {
+    holds_words(text, words) && !text.split(&words.replace("\\*", "*")).next().is_some_and(ends_in_denial)
 }
 
 pub fn stands_alone(text: &str, at: usize, length: usize) -> bool {
@@ -202,6 +228,7 @@ mod tests {
             ("$9.00", "Sum - $9.00", Plain),
             ("50", "50% or 50 %", InWord),
             ("50%", "50% off", Plain),
+            ("99", "99+ new", InWord),
             ("Price $20", "Price ~~$20~~ $15", InWord),
             ("44", "~~44 kr~~ 33 kr", InWord),
             ("$15", "~~$20~~$15~~$30~~", Plain),

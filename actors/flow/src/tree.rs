@@ -5,13 +5,14 @@ use std::ops::Range;
 use itertools::Itertools;
 use tabherd_protocol::outline::{Outline, OutlineNode};
 
-use super::text_search::STRIKE;
+use super::text_search::{STRIKE, is_only_struck};
 
 /// Nodes are known by their index, and a part of the page is a range of those.
 #[derive(Debug, Default)]
 pub struct Tree {
     pub nodes: Vec<OutlineNode>,
     pub awaited: Vec<String>,
+    pub unanswered: Vec<String>,
     pub is_undrawn: bool,
     pub has_timer: bool,
     /// The CSS selectors that the nodes are marked for.
@@ -25,9 +26,11 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(Outline { nodes, awaited, is_undrawn, has_timer }: Outline, selectors: Vec<String>) -> Self {
+    pub fn new(outline: Outline, selectors: Vec<String>) -> Self {
+        let Outline { nodes, awaited, unanswered, is_undrawn, has_timer } = outline;
         let mut tree = Self {
             awaited,
+            unanswered,
             is_undrawn,
             has_timer,
             selectors,
@@ -95,6 +98,16 @@ impl Tree {
         });
         // A price may be in several pieces.
         marked.collect::<String>().replace(&STRIKE.repeat(2), "").replace(&format!("{STRIKE} {STRIKE}"), " ")
+    }
+
+    /// An element's text on one line, with those marks.
+    pub fn marked(&self, at: usize) -> String {
+        self.marked_text_of(&self.part(at)).split_whitespace().join(" ")
+    }
+
+    /// Whether an element has a pattern's price or number only struck out.
+    pub fn strikes_out(&self, at: usize, pattern: &str) -> bool {
+        is_only_struck(pattern, &self.marked(at))
     }
 
     pub fn text(&self, at: usize) -> &str {

@@ -10,8 +10,10 @@ use crate::ListedRequest;
 pub struct Outline {
     /// In the page's order, with each frame's nodes below its element.
     pub nodes: Vec<OutlineNode>,
-    /// What the page may still be waiting for, such as a request. It may also never come, as with a long poll.
+    /// What the page may still be waiting for. It may also never come, as with a long poll.
     pub awaited: Vec<String>,
+    /// The addresses, without their queries, of the requests whose answers the page needs.
+    pub unanswered: Vec<String>,
     /// The box that the app draws into, such as its `main`, holds nothing.
     pub is_undrawn: bool,
     /// A timer of the load or the last action has yet to fire.
@@ -22,6 +24,8 @@ pub struct Outline {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct KeptRequests {
     pub requests: Vec<ListedRequest>,
+    /// As in an [`Outline`].
+    pub unanswered: Vec<String>,
     /// The highest number of a request that is no longer kept, and the same for those that are no `GET`.
     pub last_dropped: u64,
     pub last_dropped_write: u64,

@@ -122,10 +122,16 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
 
     let stored = farm.saved.store();
     let remembered = last_failed::store(home, &results.outcomes);
-    let code = if interrupted { EXIT_INTERRUPTED } else { u8::from(!results.has_passed()) };
-    report::write(results, &farm.options)?;
-    stored?.iter().for_each(|path| output::remark(format!("Saved steps: {}", path.display())));
-    remembered.map(|()| code.into())
+    let has_failed = !results.has_passed() || stored.iter().any(Result::is_err);
+    let code = if interrupted { EXIT_INTERRUPTED } else { u8::from(has_failed) };
+    let reported = report::write(results, &farm.options);
+    for file in stored {
+        output::remark(match file {
+            Ok(path) => format!("Saved steps: {}", path.display()),
+            Err(error) => format!("tabherd: steps were not saved: {error:#}"),
+        });
+    }
+    reported.and(remembered).map(|()| code.into())
 }
 
 async fn run_all(farm: &Arc<Farm>, scenarios: &[Scenario], outcomes: &mut [Outcome]) -> Result<()> {

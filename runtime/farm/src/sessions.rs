@@ -56,6 +56,8 @@ impl<'s> Sessions<'s> {
             viewport: agent.viewport,
             watches_console: scenario.has_command(|it| *it == Command::Expect(Check::NoConsoleErrors)),
             ignore_console: scenario.ignore_console.clone(),
+            needs_answers: true,
+            ignore_requests: scenario.ignore_requests.iter().map(|address| variables.fill(address)).collect(),
         };
         let session = self.connect(grants).await?;
         self.agents[at].insert(session).options = options;

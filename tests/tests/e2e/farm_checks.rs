@@ -1,24 +1,28 @@
 //! The farm's checks: each passes on what is right, and on nothing else.
 
+use axum::body::Body;
+use futures::StreamExt;
 use serde_json::Value;
 use tabherd_tests::Daemon;
 
 use crate::farm::{ended, farm};
 
 /// Runs each line as a scenario. One that starts with `+` must pass. One that starts with `-` must fail, with a
-/// message that holds what follows its `=>`.
+/// message that holds what follows its `=>`. So must one that starts with `!`, but that may take its time.
 pub async fn judge(daemon: &Daemon, shared: &str, lines: &str, flags: &[&str]) {
-    let cases: Vec<(&str, Option<&str>)> = lines
+    let cases: Vec<(&str, Option<&str>, &str)> = lines
         .lines()
         .map(str::trim)
         .filter(|line| !line.is_empty())
         .map(|line| match line.split_at(1) {
-            ("+", body) => (body, None),
-            (_, rest) => rest.rsplit_once(" => ").map(|(body, says)| (body, Some(says))).unwrap(),
+            ("+", body) => (body, None, "30s"),
+            (sign, rest) => {
+                let (body, says) = rest.rsplit_once(" => ").unwrap();
+                (body, Some(says), if sign == "!" { "30s" } else { "200ms" })
+            }
         })
         .collect();
-    let scenario = |(at, (body, says)): (usize, &(&str, Option<&str>))| {
-        let timeout = if says.is_some() { "200ms" } else { "30s" };
+    let scenario = |(at, (body, _, timeout)): (usize, &(&str, Option<&str>, &str))| {
         format!("{{ name = '{at}', timeout = '{timeout}', {body} }},\n")
     };
     let text =
@@ -26,7 +30,7 @@ pub async fn judge(daemon: &Daemon, shared: &str, lines: &str, flags: &[&str]) {
     let finished = farm(daemon, &text, &[&["--json", "--screenshots", "never"], flags].concat()).await;
     let outcomes: Vec<Value> = serde_json::from_str(&finished.stdout).expect(&finished.stderr);
     assert_eq!(outcomes.len(), cases.len());
-    let misjudged = cases.iter().zip(&outcomes).filter_map(|((body, says), outcome)| {
+    let misjudged = cases.iter().zip(&outcomes).filter_map(|((body, says, _), outcome)| {
         let error = outcome["attempts"][0]["error"].as_str();
         let is_right = error.zip(*says).map_or(error == *says, |(error, says)| error.contains(says));
         (!is_right).then(|| format!("{body}\n    {}\n", error.unwrap_or("passed")))
@@ -41,7 +45,7 @@ async fn a_text_is_not_found_in_what_means_something_else() {
     daemon.site.page_at(
         "/",
         "<p>Owed: <span>-</span><a href=/>$7.25</a><p>Stock 2&nbsp;400<p>Price $19<sup>99</sup><p>Draft not saved
-         <p>Mug <s><b>$</b><b>60</b></s> $45<p><s>Buy 8 eggs</s><p>Card 4242 1234<p hidden>Secret<dl><dt>Seat<dd>12</dl><iframe srcdoc='<p>Framed'></iframe>
+         <p>Mug <s><b>$</b><b>60</b></s> $45<p><s>Buy 8 eggs</s><p>Card 4242 1234<p><b>70%</b><h2>Not paid</h2><p>Ida<h2>More</h2><p hidden>Secret<dl><dt>Seat<dd>12</dl><iframe srcdoc='<p>Framed'></iframe>
          <section><h2>Cart</h2><ul><li>Fig</ul></section><h2>Offers</h2><p>Plum<footer>Imprint</footer>",
     );
     let lines = r#"
@@ -55,7 +59,14 @@ async fn a_text_is_not_found_in_what_means_something_else() {
         - expect = "$1999" => does not show
         - expect = "Saved" => by itself
         - expect = "**** 1234" => does not show
-        - expect.no_text = "Framed" => The page shows
+        + expect = [{ element = "70%", no_element = "70" }, { element = "~~$60~~" }, { element.css = "s", nth = 1, texts = "~~$60~~" }]
+        - expect.element = "70" => has no
+        - expect.element = "$60" => has no
+        - expect.no_element = "$60" => The page has
+        - expect = { element.css = "s", nth = 1, texts = "$60" } => Number 1 is "~~$60~~"
+        - expect = { element = 'paragraph "Mug*"', texts = "Mug $60 *" } => Number 1 is
+        - expect = { text = "Ida", in = "Paid" } => No part of the page
+        - steps = [{ script = "new Promise(done => document.readyState == 'complete' ? done() : onload = () => done())" }], expect.no_text = "Framed" => The page shows
         - expect = { text = "Plum", in = "Cart" } => It shows "Cart Fig"
         - expect = { no_text = "Plum", in = "Wishes" } => No part of the page
         - expect = { element = "listitem", text = "Plum" } => It shows "Fig"
@@ -161,7 +172,9 @@ async fn odd_names_deep_pages_and_virtual_lists_mislead_no_step() {
         + expect = { no_text = "Part 300", element = "row", nth = 2, texts = "Part 1" }
         - expect.no_text = "Part 250" => The page shows
         - expect.no_element = 'row "Part 250"' => out of view
-        - expect = { element = "row", count = "<50" } => cannot be counted"#;
+        - expect = { element = "row", count = "<50" } => cannot be counted
+        - expect = { element = 'row "Part 2*"', count = 1 } => cannot be counted
+        - expect = { no_element = "button", in = "grid" } => cannot be counted"#;
     judge(&daemon, "", lines, &[]).await;
     assert_eq!(daemon.site.reports(), ["Jug"]);
 }
@@ -202,7 +215,7 @@ async fn requests_downloads_and_storage_are_checked() {
         - steps = [{ click = "Order" }, { click = "Idle" }], expect.no_request = "POST /orders" => has sent 1
         - steps = [{ click = "Order" }], expect.request = { to = "/orders", body = "qty=1" } => 0 match
         - steps = [{ click = "Fail" }], expect.request = "POST /nowhere" => did not succeed
-        - steps = [{ click = "Export" }], expect.download = { name = "list.csv", text = "2.50" } => does not have
+        ! steps = [{ click = "Export" }], expect.download = { name = "list.csv", text = "2.50" } => does not have
         - expect.storage.cart = "*" => Nothing is stored
         - expect.script = "[]" => and not true"#;
     judge(&daemon, "", lines, &[]).await;
@@ -247,17 +260,33 @@ async fn no_request_misses_none_that_is_old_long_or_late() {
 }
 
 #[tokio::test]
-async fn an_absence_fails_on_a_page_without_content_but_not_for_a_long_poll() {
+async fn an_absence_fails_while_content_is_missing_but_not_for_a_long_poll_or_a_stream() {
     let daemon = Daemon::start().await;
-    daemon.site.hanging("/data");
-    let (header, asks) = ("<header>Shop</header>", "<script>fetch('/data')</script>");
-    for (page, code, says) in [
-        (format!("{header}<main><div></div></main>"), 1, "main part is blank"),
-        (format!("{header}<h1>Orders</h1>{asks}"), 1, "has no content"),
-        (format!("{header}<main><p>No orders</p></main>{asks}"), 0, "1 passed"),
-        (format!("{header}<main><ul></ul></main>"), 0, "1 passed"),
-    ] {
-        daemon.site.page_at("/", &page);
-        ended(&farm(&daemon, "timeout = '200ms'\nexpect.no_text = 'Error'", &[]).await, code, says);
+    for path in ["/events", "/poll", "/chunk.js"] {
+        daemon.site.hanging(path);
     }
+    for (path, kind) in [("/half", "application/json"), ("/live", "text/event-stream")] {
+        daemon.site.route(path, move |_| async move {
+            let start = futures::stream::iter([std::io::Result::Ok("[")]);
+            ([("content-type", kind)], Body::from_stream(start.chain(futures::stream::pending())))
+        });
+    }
+    daemon.site.page_at("/bare", "<header>Shop</header><main><div></div></main>");
+    daemon.site.page_at("/empty", "<header>Shop</header><main><ul></ul></main>");
+    daemon.site.page_at("/", "<main><p>No orders</p></main>");
+    // A request that is marked to be kept alive spares the step the wait for it.
+    let lines = r#"
+        + url = "/empty", expect.no_text = "Error"
+        + ignore_requests = "/events", steps = [{ script = "void fetch('/events', {keepalive: true})" }], expect = { no_text = "Error", no_request = { to = "/*", status = 500 } }
+        + steps = [{ script = "fetch('/live').then(it => void it.body.getReader().read())" }], expect.no_text = "Error"
+        - url = "/bare", expect.no_text = "Error" => main part is blank
+        - steps = [{ script = "void fetch('/poll', {keepalive: true})" }], expect = [{ no_text = "Error" }, "Next"] => does not show "Next"
+        - steps = [{ script = "void fetch('/events', {keepalive: true})" }], expect.no_text = "Error" => /events. If that is a long poll
+        - steps = [{ script = "void fetch('/events', {keepalive: true})" }], expect = { element = "paragraph", count = "<3" } => is waiting for
+        - steps = [{ script = "void fetch('/events', {keepalive: true})" }], expect.no_storage = "error" => is waiting for
+        - steps = [{ script = "fetch('/half').then(it => void it.json())" }], expect.no_element = "alert" => is waiting for
+        - steps = [{ script = "void document.head.append(Object.assign(document.createElement('script'), {src: '/chunk.js'}))" }], expect.no_text = "Error" => is waiting for
+        - steps = [{ script = "void fetch('/events', {method: 'POST', keepalive: true})" }], expect.no_request = { to = "/events", status = 500 } => no answer
+        - steps = [{ mock = "/orders", abort = true }, { script = "fetch('/orders').catch(() => 0)" }], expect.no_request = { to = "/orders", status = 500 } => no answer"#;
+    judge(&daemon, "", lines, &[]).await;
 }

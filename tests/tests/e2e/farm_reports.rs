@@ -89,12 +89,16 @@ async fn the_report_shows_a_failure_s_requests_and_can_be_searched() {
     let daemon = Daemon::start().await;
     set_pages(
         &daemon,
-        ["Up", "<script>fetch('/stock'); console.error('<\\/script><h1>Forged')</script>", "Up"],
+        [
+            "Up",
+            "<script>const x = new XMLHttpRequest(); x.open('GET', '/stock', false); x.send(); console.error('<\\/script><h1>Forged')</script>",
+            "Up",
+        ],
     );
     ended(&farm(&daemon, SUITE, &[]).await, 1, "1 failed");
     let reader = daemon.agent("reader", LOCAL).await;
     let report = reader.goto(&written(&daemon, "farm-report.html")).await;
-    let report = report.shows("/stock 404 (fetch)").shows("</script><h1>Forged");
+    let report = report.shows("/stock 404 (xhr)").shows("</script><h1>Forged");
     let search = report.ref_of("searchbox");
     reader.fill(&search, "STOCK failed").await.ok();
     reader.snapshot().await.shows("1 of 3 match").shows("failed Bee").lacks("Ant");
@@ -113,6 +117,7 @@ async fn a_failure_s_picture_goes_to_its_element_and_marks_it() {
     let reader = daemon.agent("reader", &["--test-site", "local", "--can", "browser,script"]).await;
     reader.goto(&written(&daemon, "farm-report.html")).await.shows("element marked");
     let has_ring = "(async (picture) => {
+        await picture.decode();
         const pen = new OffscreenCanvas(picture.naturalWidth, picture.naturalHeight).getContext('2d');
         pen.drawImage(picture, 0, 0);
         const pixels = pen.getImageData(0, 0, pen.canvas.width, pen.canvas.height).data;

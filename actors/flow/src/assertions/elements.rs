@@ -5,14 +5,17 @@ use tabherd_config::wildcard::matches_pattern;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::outline::OutlineNode;
 
-use super::{complete, has_undrawn, holds, is_virtual_list};
+use super::readiness::complete;
+use super::{has_undrawn, holds, is_virtual_list};
 use crate::check::{Condition, Count, MIXED, STATES};
 use crate::failure::Failure;
 use crate::locate;
 use crate::session::{Caller, Session};
 use crate::target::{Target, is_control, is_named};
-use crate::text_search::folded;
+use crate::text_search::{STRIKE, folded};
 use crate::tree::Tree;
+
+const UNCOUNTABLE: &str = "They are in a list that draws only the rows in view, so they cannot be counted. Filter it, or use `nth`.";
 
 pub async fn absent<C: Caller>(
     session: &mut Session<C>,
@@ -23,7 +26,12 @@ pub async fn absent<C: Caller>(
     if target.within.is_none() {
         session.events.check_no_toast(names_toast(target))?;
     }
-    let found = locate::all(&tree, target)?;
+    let mut found = locate::all(&tree, target)?;
+    // A price that is struck out is still on the page.
+    if found.is_empty() && tree.nodes.iter().any(|node| node.is("struck")) {
+        let name = target.name.as_ref().map(|name| format!("{STRIKE}{name}{STRIKE}"));
+        found = locate::all(&tree, &Target { name, ..target.clone() })?;
+    }
     holds(found.is_empty(), || format!("The page has {target}: {}.", locate::listed(&tree, &found)))?;
     // A misspelt column has no cells either.
     if let Some(column) = &target.column {
@@ -36,7 +44,11 @@ pub async fn absent<C: Caller>(
     }
     let parts = locate::parts(&tree, target.within.as_ref())?;
     complete(session, &tree, &parts, is_last)?;
-    let Some(name) = target.row.as_ref().or(target.name.as_ref()) else { return Ok(()) };
+    let Some(name) = target.row.as_ref().or(target.name.as_ref()) else {
+        let is_about_rows = target.within.is_some() || target.column.is_some();
+        let has_list = || parts.iter().cloned().flatten().any(|at| is_virtual_list(&tree, at));
+        return holds(!is_about_rows || target.nth.is_some() || !has_list(), || UNCOUNTABLE.to_owned());
+    };
     let wanted = folded(name);
     let is_meant = |node: &SnapshotNode| {
         target.role.as_ref().is_none_or(|role| !is_control(role) || *role == node.role)
@@ -72,19 +84,20 @@ pub async fn present<C: Caller>(
     if found.is_empty() && conditions.is_empty() {
         return Err(locate::missing(&tree, target));
     }
-    let has_bound = |condition: &Condition| match condition {
-        Condition::Count(count) => count.parse().is_ok_and(|Count(range)| *range.end() < usize::MAX),
-        condition => is_plural(condition),
+    let is_narrowed = target.name.is_some() || target.row.is_some();
+    let allows = |count: &str, number: usize| count.parse().is_ok_and(|Count(range)| range.contains(&number));
+    let needs_all = |condition: &Condition| match condition {
+        Condition::Count(count) => !allows(count, usize::MAX) || conditions.len() > 1,
+        Condition::Texts(_) => !is_narrowed,
+        _ => false,
     };
-    let is_narrowed = target.name.is_some() || target.row.is_some() || target.nth.is_some();
     let parts = locate::parts(&tree, target.within.as_ref())?;
     let is_whole_list =
         |list: usize| is_virtual_list(&tree, list) && parts.iter().any(|part| part.contains(&list));
     let is_in_list =
         |&at: &usize| tree.role(at) != "columnheader" && tree.lineage(at).skip(1).any(is_whole_list);
-    holds(is_narrowed || !conditions.iter().any(has_bound) || !found.iter().any(is_in_list), || {
-        "They are in a list that draws only the rows in view, so they cannot be counted. Filter it, or use `nth`.".to_owned()
-    })?;
+    let is_partial = target.nth.is_none() && conditions.iter().any(needs_all) && found.iter().any(is_in_list);
+    holds(!is_partial, || UNCOUNTABLE.to_owned())?;
     for condition in conditions {
         match condition {
             Condition::Count(count) => {
@@ -105,21 +118,30 @@ pub async fn present<C: Caller>(
     if found.is_empty() {
         return absent(session, target, is_last).await;
     }
+    // "At most" says that the rest are absent.
+    if conditions.iter().any(|it| matches!(it, Condition::Count(count) if allows(count, 0))) {
+        complete(session, &tree, &parts, is_last)?;
+    }
     session.events.expect_toast(names_toast(target));
     Ok(())
 }
 
 fn has_texts<C>(session: &Session<C>, tree: &Tree, found: &[usize], texts: &[String]) -> Result<(), Failure> {
-    let shown = found.iter().map(|&at| tree.shown(at)).collect_vec();
-    let fits =
-        |(pattern, text): (&String, &String)| matches_pattern(&pattern.split_whitespace().join(" "), text);
-    let differs = texts.iter().zip(&shown).position(|pair| !fits(pair));
-    holds(differs.is_none() && texts.len() == shown.len(), || {
-        let first = differs.map(|at| format!("Number {} is {}. ", at + 1, session.quoted(&shown[at])));
+    let fits = |(pattern, &at): (&String, &usize)| {
+        let pattern = pattern.split_whitespace().join(" ");
+        matches_pattern(&pattern, &tree.shown(at)) && !tree.strikes_out(at, &pattern)
+            || pattern.contains(STRIKE) && matches_pattern(&pattern, &tree.marked(at))
+    };
+    let differs = texts.iter().zip(found).position(|pair| !fits(pair));
+    holds(differs.is_none() && texts.len() == found.len(), || {
+        let shown = |at: usize| {
+            Some(tree.marked(at)).filter(|it| it.contains(STRIKE)).unwrap_or_else(|| tree.shown(at))
+        };
+        let first = differs.map(|at| format!("Number {} is {}. ", at + 1, session.quoted(&shown(found[at]))));
         format!(
             "{}The count is {}: [{}].",
             first.unwrap_or_default(),
-            shown.len(),
+            found.len(),
             locate::listed(tree, found)
         )
     })

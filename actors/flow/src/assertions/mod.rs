@@ -2,6 +2,7 @@
 
 mod elements;
 mod network;
+pub mod readiness;
 mod texts;
 
 use std::ops::Range;
@@ -9,15 +10,13 @@ use std::ops::Range;
 use serde_json::{Value, json};
 use tabherd_config::wildcard::{self, is_at, matches_pattern};
 use tabherd_protocol::SnapshotNode;
+use url::Url;
 
 use super::check::{Area, Check};
 use super::failure::Failure;
 use super::session::{Caller, Session};
 use super::text_search::{TextMatch, find, folded};
 use super::tree::Tree;
-
-const FURNITURE: [&str; 6] = ["heading", "banner", "navigation", "contentinfo", "complementary", "menubar"];
-const POLL_STEMS: [&str; 8] = ["poll", "stream", "subscribe", "socket", "watch", "listen", "event", "notif"];
 
 /// `is_last` says that time is up.
 pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: bool) -> Result<(), Failure> {
@@ -30,12 +29,12 @@ pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: 
             elements::present(session, target, conditions, is_last).await
         }
         Check::NoElement(target) => elements::absent(session, target, is_last).await,
-        Check::Request { sent, count } => network::sent(session, sent, count.as_deref()).await,
+        Check::Request { sent, count } => network::sent(session, sent, count.as_deref(), is_last).await,
         Check::NoRequest(sent) => network::not_sent(session, sent, is_last).await,
         Check::Download { name, text } => network::downloaded(session, name, text.as_deref()).await,
         Check::Url(pattern) => {
             let url = session.url().await?;
-            holds(is_at(pattern, &url), || format!("The address is {url}."))
+            holds(is_address(pattern, &url), || format!("The address is {url}."))
         }
         Check::Title(pattern) => {
             let title = session.location().await?.title().unwrap_or_default();
@@ -47,9 +46,11 @@ pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: 
             holds(status == *expected, || format!("The page's status is {status}."))
         }
         Check::NoConsoleErrors => {
+            let unanswered = session.requests().await?.unanswered;
             session.read_console().await?;
             let first = session.console.iter().find(|line| !session.options.ignores(line));
-            first.map_or(Ok(()), |first| Err(Failure::new(format!("The console has: {first}"))))
+            first.map_or(Ok(()), |first| Err(Failure::new(format!("The console has: {first}"))))?;
+            readiness::wait_out(session, &unanswered, is_last)
         }
         Check::Dialog(text) => {
             let waiting = session.waiting_dialog().await?;
@@ -61,11 +62,17 @@ pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: 
             })
         }
         Check::NoDialog => {
+            let unanswered = session.requests().await?.unanswered;
             let waiting = session.waiting_dialog().await?;
             let first = waiting.as_deref().or(session.events.alerts().next());
-            first.map_or(Ok(()), |words| Err(Failure::new(format!("A dialog said \"{words}\"."))))
+            first.map_or(Ok(()), |words| Err(Failure::new(format!("A dialog said \"{words}\"."))))?;
+            readiness::answered(session, &unanswered, is_last)
         }
         Check::Storage { area, key, value } => {
+            if value.is_none() {
+                let unanswered = session.requests().await?.unanswered;
+                readiness::answered(session, &unanswered, is_last)?;
+            }
             let storage = if *area == Area::Local { "localStorage" } else { "sessionStorage" };
             let stored = session.evaluate(&format!("{storage}.getItem({})", json!(key))).await?;
             let fits = match (value, stored.as_str()) {
@@ -89,63 +96,20 @@ fn holds(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), Failure>
     if holds { Ok(()) } else { Err(Failure::not_there(otherwise())) }
 }
 
-fn has_content(tree: &Tree, at: usize) -> bool {
-    let node = &tree.nodes[at];
-    !node.text.is_empty() || !node.name.is_empty() || node.value.is_some() || node.role == "canvas"
-}
-
-/// Fails if the page is blank, or these parts of it show that they are loading.
-pub fn drawn(tree: &Tree, parts: &[Range<usize>]) -> Result<(), Failure> {
-    holds(tree.whole().any(|at| has_content(tree, at)), || "The page is blank.".to_owned())?;
-    let is_about =
-        |at: usize| parts.iter().any(|part| part.contains(&at) || tree.part(at).contains(&part.start));
-    holds(!tree.whole().any(|at| tree.nodes[at].is("loading") && is_about(at)), || {
-        "The page still shows that it is loading. If that is elsewhere, say where to look with `in`."
-            .to_owned()
-    })
-}
-
-/// Whether the page has nothing but headings, and what stands around its content.
-fn has_only_furniture(tree: &Tree) -> bool {
-    let is_furniture = |at: usize| FURNITURE.contains(&tree.role(at));
-    !tree.whole().any(|at| has_content(tree, at) && !tree.lineage(at).any(is_furniture))
-}
-
-/// Whether what is awaited is a request that its address does not give away as a long poll.
-fn is_for_content(awaited: &str) -> bool {
-    let path = awaited.splitn(4, '/').nth(3).map(str::to_ascii_lowercase);
-    path.is_some_and(|path| !POLL_STEMS.iter().any(|stem| path.contains(stem)))
-}
-
-/// Fails while more may come to these parts of the page, since nothing is on a page that has not been drawn.
-fn complete<C: Caller>(
-    session: &mut Session<C>,
-    tree: &Tree,
-    parts: &[Range<usize>],
-    is_last: bool,
-) -> Result<(), Failure> {
-    session.check_status(false)?;
-    drawn(tree, parts)?;
-    if parts.iter().any(|part| *part == tree.whole() || part.clone().any(|at| tree.role(at) == "main")) {
-        holds(!tree.is_undrawn, || "The page's main part is blank.".to_owned())?;
-        if let Some(url) = tree.awaited.iter().find(|it| is_for_content(it)) {
-            holds(!has_only_furniture(tree), || {
-                format!("The page has no content, and is waiting for {url}.")
-            })?;
-        }
-    }
-    wait_out(session, tree, is_last)
-}
-
-/// Fails while the page waits for something, until time is up. What may be a long poll is waited for only once.
-fn wait_out<C>(session: &mut Session<C>, tree: &Tree, is_last: bool) -> Result<(), Failure> {
-    if is_last {
-        session.waited_out.extend(tree.awaited.iter().cloned());
-    }
-    match tree.awaited.iter().find(|awaited| !session.waited_out.contains(*awaited)) {
-        Some(awaited) => Err(Failure::not_there(format!("The page is waiting for {awaited}."))),
-        None => Ok(()),
-    }
+/// As [`is_at`], but `orders` is not in `/login?next=/orders`, nor `page=2` in `page=23`.
+fn is_address(pattern: &str, address: &str) -> bool {
+    let Ok(mut url) = Url::parse(address) else { return false };
+    let kept = url.query().unwrap_or_default().split('&').filter(|pair| {
+        pattern.contains('=') || !pair.contains('/') && !pair.to_ascii_lowercase().contains("%2f")
+    });
+    let query = kept.collect::<Vec<_>>().join("&");
+    url.set_query(Some(&*query).filter(|query| !query.is_empty()));
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_text = !pattern.starts_with('/') && !pattern.contains(['*', ':']);
+    let ends_number = || address.split(pattern).skip(1).any(|after| !after.starts_with(is_digit));
+    is_at(pattern, address)
+        && (pattern.contains('?') || is_at(pattern, url.as_str()))
+        && (!is_text || !pattern.ends_with(is_digit) || ends_number())
 }
 
 /// Whether an element is a list that draws only the rows in view.
@@ -179,6 +143,30 @@ async fn has_undrawn<C: Caller>(
         cursor = view.and_then(|view| view.more);
         if is_found || cursor.is_none() {
             return Ok(is_found);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_of_an_address_are_not_found_in_a_return_address_or_a_longer_number() {
+        for (pattern, path, expected) in [
+            ("orders", "/login?next=%2Forders", false),
+            ("*/orders", "/login?next=/orders", false),
+            ("next=/orders", "/login?next=/orders", true),
+            ("/login", "/login?next=/orders", true),
+            ("tea", "/search?q=tea", true),
+            ("page=2", "/?page=23", false),
+            ("page=2", "/?page=2&size=5", true),
+        ] {
+            assert_eq!(
+                is_address(pattern, &format!("http://shop.test{path}")),
+                expected,
+                "{pattern} at {path}"
+            );
         }
     }
 }

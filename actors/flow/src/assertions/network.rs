@@ -1,5 +1,7 @@
 //! Checks on the requests that a page sent, and on what it downloaded.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde_json::json;
 use tabherd_config::wildcard::{is_at, matches_pattern};
@@ -7,11 +9,13 @@ use tabherd_config::{ErrorCode, mask_named_secrets};
 use tabherd_protocol::ListedRequest;
 use tabherd_protocol::outline::KeptRequests;
 
-use super::{holds, wait_out};
+use super::holds;
+use super::readiness::{answered, is_ignored, wait_out};
 use crate::check::{Count, Sent};
 use crate::failure::{Cause, Failure};
 use crate::session::{Caller, Session};
 use crate::text_search::{TextMatch, find};
+use crate::tree::Tree;
 
 const MAX_LISTED: usize = 8;
 const MAX_LISTED_URL_BYTES: usize = 200;
@@ -26,7 +30,7 @@ struct Matches {
 
 /// Looks through the requests after the one numbered `since`.
 async fn matching<C: Caller>(session: &mut Session<C>, sent: &Sent, since: u64) -> Result<Matches, Failure> {
-    let KeptRequests { mut requests, last_dropped, last_dropped_write } = session.requests().await?;
+    let KeptRequests { mut requests, last_dropped, last_dropped_write, .. } = session.requests().await?;
     let last = requests.last().map_or(0, |request| request.number);
     session.events.request_seen = last;
     // A page that was opened again counts from the start.
@@ -68,21 +72,47 @@ fn check_no_doubt(doubt: Option<&str>) -> Result<(), Failure> {
     doubt.map_or(Ok(()), |why| Err(Failure::new(format!("That cannot be told: {why}."))))
 }
 
-/// Unless the check names a status, a request counts only if the server has taken it.
+/// Whether a request has the method and the address that a check names.
+fn is_meant(sent: &Sent, request: &ListedRequest) -> bool {
+    sent.method.as_ref().is_none_or(|method| *method == request.method) && is_at(&sent.url, &request.url)
+}
+
+/// Fails while a request that may yet get the check's status has none.
+fn check_answered<C>(session: &Session<C>, sent: &Sent, requests: &[ListedRequest]) -> Result<(), Failure> {
+    let is_open = |it: &&ListedRequest| {
+        let address = it.url.split('?').next().unwrap_or_default();
+        sent.status.is_some() && it.lacks_answer && is_meant(sent, it) && !is_ignored(session, address)
+    };
+    requests.iter().find(is_open).map_or(Ok(()), |it| {
+        let url = session.secrets.excerpt(&it.url, MAX_LISTED_URL_BYTES);
+        Err(Failure::not_there(format!("{} {url} has had no answer.", it.method)))
+    })
+}
+
+/// The outline, which is read before the requests so that what is sent meanwhile is among them. Behind a dialog there
+/// is none, and the page does nothing.
+async fn outline_unless_blocked<C: Caller>(session: &mut Session<C>) -> Result<Option<Arc<Tree>>, Failure> {
+    match session.outline().await {
+        Err(Failure { cause: Cause::Refused(ErrorCode::DialogOpen), .. }) => Ok(None),
+        tree => tree.map(Some),
+    }
+}
+
+/// Unless the check names a status, a request counts only if the server has taken it. With an upper limit, it waits for
+/// what may send one more.
 pub async fn sent<C: Caller>(
     session: &mut Session<C>,
     sent: &Sent,
     count: Option<&str>,
+    is_last: bool,
 ) -> Result<(), Failure> {
     let Count(range) = count.unwrap_or(">0").parse().map_err(Failure::new)?;
+    let has_limit = *range.end() < usize::MAX;
+    let tree = if has_limit { outline_unless_blocked(session).await? } else { None };
     let Matches { requests, found, doubt } =
         matching(session, sent, session.events.request_before_action).await?;
-    check_no_doubt(doubt.filter(|_| *range.end() < usize::MAX))?;
-    let is_refused = |it: &ListedRequest| {
-        sent.method.as_ref().is_none_or(|method| *method == it.method)
-            && is_at(&sent.url, &it.url)
-            && it.status.is_none_or(|status| status >= 400)
-    };
+    check_no_doubt(doubt.filter(|_| has_limit))?;
+    let is_refused = |it: &ListedRequest| is_meant(sent, it) && it.status.is_none_or(|status| status >= 400);
     let is_refused = sent.status.is_none() && requests.iter().any(is_refused);
     holds(range.contains(&found) && !is_refused, || {
         let line = |it: &ListedRequest| {
@@ -96,7 +126,11 @@ pub async fn sent<C: Caller>(
         let listed = requests.iter().rev().take(MAX_LISTED).rev().map(line).join(", ");
         let fact = if is_refused { "It did not succeed".to_owned() } else { format!("{found} match") };
         format!("{fact}. The last action sent: {}.", if listed.is_empty() { "nothing" } else { &listed })
-    })
+    })?;
+    let Some(tree) = tree else { return Ok(()) };
+    check_answered(session, sent, &requests)?;
+    holds(is_last || !tree.has_timer, String::new)?;
+    wait_out(session, &tree.unanswered, is_last)
 }
 
 /// Waits for the page's timers and requests, since either may lead to another request.
@@ -105,20 +139,18 @@ pub async fn not_sent<C: Caller>(
     sent: &Sent,
     is_last: bool,
 ) -> Result<(), Failure> {
-    // The page is read first, so that what it sends meanwhile is in the log. Behind a dialog, it does nothing.
-    let tree = match session.outline().await {
-        Err(Failure { cause: Cause::Refused(ErrorCode::DialogOpen), .. }) => None,
-        tree => Some(tree?),
-    };
-    let Matches { found, doubt, .. } =
+    let tree = outline_unless_blocked(session).await?;
+    let Matches { requests, found, doubt } =
         matching(session, sent, session.events.request_seen_before_action).await?;
     if found > 0 {
         return Err(Failure::new(format!("The page has sent {found} such.")));
     }
     check_no_doubt(doubt)?;
+    check_answered(session, sent, &requests)?;
     let Some(tree) = tree else { return Ok(()) };
     holds(!tree.has_timer, || "A timer of the page may yet send it. Give a longer `timeout`.".to_owned())?;
-    wait_out(session, &tree, is_last)
+    answered(session, &tree.unanswered, is_last)?;
+    wait_out(session, &tree.awaited, is_last)
 }
 
 pub async fn downloaded<C: Caller>(

@@ -5,7 +5,8 @@ use std::ops::Range;
 use itertools::Itertools;
 use tabherd_protocol::SnapshotNode;
 
-use super::{complete, has_undrawn, holds};
+use super::readiness::complete;
+use super::{has_undrawn, holds};
 use crate::events::is_progress;
 use crate::failure::Failure;
 use crate::locate;

@@ -78,7 +78,10 @@ fn read_key(field: &Entry, table: &Entry) -> FileResult<Vec<Check>> {
         "element" => vec![element(field, table)?],
         "no_element" => each(field, |it| targets::read(it, Some(table), Use::Absence).map(Check::NoElement))?,
         "no_console_errors" => Vec::from_iter(field.parsed::<bool>()?.then_some(Check::NoConsoleErrors)),
-        "no_dialog" => Vec::from_iter(field.parsed::<bool>()?.then_some(Check::NoDialog)),
+        "no_dialog" if field.parsed::<bool>()? => vec![Check::NoDialog],
+        "no_dialog" => {
+            return Err(field.error("that checks nothing; to expect a dialog, write `dialog = \"its text\"`"));
+        }
         "dialog" => each(field, |entry| pattern(entry).map(Check::Dialog))?,
         "download" => each(field, download)?,
         "request" => each(field, |entry| {

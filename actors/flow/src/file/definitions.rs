@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::entry::{self, Content, Entry, FileError, FileResult, advice};
 use super::steps::main_key;
@@ -19,8 +19,12 @@ struct Definition {
     /// Each with its default, if it has one.
     params: Vec<(String, Option<String>)>,
     steps: Vec<Entry>,
-    is_imported: bool,
+    /// The file that it is imported from, by its real path.
+    imported_from: Option<PathBuf>,
 }
+
+/// The variables that a file has, with those of its imports: each as its keys and texts, by name.
+type Written = BTreeMap<String, Vec<(String, String)>>;
 
 #[derive(Default)]
 pub struct Definitions {
@@ -37,28 +41,46 @@ impl Definitions {
         definitions
     }
 
-    fn add(&mut self, file: &Path, top: &Entry, read_file: ReadFile, depth: usize) {
+    fn add(&mut self, file: &Path, top: &Entry, read_file: ReadFile, depth: usize) -> Written {
+        let (own, mut vars) = (written_vars(top), Written::new());
         for import in top.get("import").map_or(&[][..], Entry::list) {
             let imported = self.import(file, import, read_file, depth);
-            self.errors.extend(imported.err());
+            for (name, value) in imported.map_err(|error| self.errors.insert(error)).into_iter().flatten() {
+                if !own.contains_key(&name) && vars.get(&name).is_some_and(|other| *other != value) {
+                    let fact = format!("two imports give the variable `{name}` different values");
+                    self.errors
+                        .insert(import.error(format!("{fact}; rename one, or set it under [vars] here")));
+                }
+                vars.insert(name, value);
+            }
         }
+        vars.extend(own);
+        let imported_from = (depth > 0).then(|| file.canonicalize().unwrap_or_else(|_| file.to_owned()));
         let table = top.get("define");
         self.errors.extend(
             table.filter(|it| it.fields().is_empty()).map(|it| it.error("write it as [define.NAME]")),
         );
         for entry in table.map_or(&[][..], Entry::fields) {
-            let defined = definition(entry, depth > 0).and_then(|new| match self.named.get(&entry.key) {
-                // Two files may import the same third.
-                Some(old) if old.steps[0].origin != new.steps[0].origin => {
-                    Err(entry.error(format!("`{}` is defined in an imported file too", entry.key)))
-                }
-                _ => Ok(self.named.insert(entry.key.clone(), new)),
-            });
+            let defined =
+                definition(entry, imported_from.clone()).and_then(|new| match self.named.get(&entry.key) {
+                    // Two files may import the same third.
+                    Some(old) if old.imported_from != new.imported_from => {
+                        Err(entry.error(format!("`{}` is defined in an imported file too", entry.key)))
+                    }
+                    _ => Ok(self.named.insert(entry.key.clone(), new)),
+                });
             self.errors.extend(defined.err());
         }
+        vars
     }
 
-    fn import(&mut self, file: &Path, import: &Entry, read_file: ReadFile, depth: usize) -> FileResult<()> {
+    fn import(
+        &mut self,
+        file: &Path,
+        import: &Entry,
+        read_file: ReadFile,
+        depth: usize,
+    ) -> FileResult<Written> {
         if depth == MAX_NESTING {
             return Err(import.error("these files import each other"));
         }
@@ -74,13 +96,13 @@ impl Definitions {
             entry.line = import.line;
         });
         let known = self.errors.len();
-        self.add(&path, &top, read_file, depth + 1);
+        let vars = self.add(&path, &top, read_file, depth + 1);
         self.vars.extend(top.get("vars").cloned());
         // A cycle with two imports in it would otherwise be followed every way round.
         if self.errors.len() > known {
             Err(self.errors.first().cloned().expect("one was added"))
         } else {
-            Ok(())
+            Ok(vars)
         }
     }
 
@@ -124,7 +146,7 @@ impl Definitions {
         definition.steps.iter().try_for_each(|inner| {
             let mut inner = inner.clone();
             inner.change_all(&|entry| {
-                entry.line = if definition.is_imported { step.line } else { entry.line };
+                entry.line = if definition.imported_from.is_some() { step.line } else { entry.line };
                 if let Content::Text(text) = &mut entry.content {
                     *text = if entry.key == "script" {
                         substitute_in_script(text, &values)
@@ -138,7 +160,13 @@ impl Definitions {
     }
 }
 
-fn definition(entry: &Entry, is_imported: bool) -> FileResult<Definition> {
+fn written_vars(top: &Entry) -> Written {
+    let part = |it: &Entry| (it.key.clone(), it.text().unwrap_or_default().to_owned());
+    let vars = top.get("vars").map_or(&[][..], Entry::fields);
+    vars.iter().map(|var| (var.key.clone(), var.walk().into_iter().map(part).collect())).collect()
+}
+
+fn definition(entry: &Entry, imported_from: Option<PathBuf>) -> FileResult<Definition> {
     entry.only("a definition", &DEFINITION_KEYS)?;
     let steps = entry.get("steps").ok_or_else(|| entry.error(format!("`{}` needs `steps`", entry.key)))?;
     let mut params = Vec::new();
@@ -150,7 +178,7 @@ fn definition(entry: &Entry, is_imported: bool) -> FileResult<Definition> {
             _ => params.push((param.words()?.to_owned(), None)),
         }
     }
-    Ok(Definition { params, steps: steps.filled_list()?.to_vec(), is_imported })
+    Ok(Definition { params, steps: steps.filled_list()?.to_vec(), imported_from })
 }
 
 fn arguments(

@@ -28,7 +28,7 @@ const MAX_AGENTS: usize = 1000;
 /// The keys that only the top of a file has.
 pub const FILE_KEYS: [&str; 3] = ["scenario", "define", "import"];
 /// The keys that, at the top of a file, hold for each of its scenarios.
-pub const SHARED_KEYS: [&str; 12] = [
+pub const SHARED_KEYS: [&str; 13] = [
     "url",
     "tags",
     "vars",
@@ -38,6 +38,7 @@ pub const SHARED_KEYS: [&str; 12] = [
     "agents",
     "timeout",
     "ignore_console",
+    "ignore_requests",
     "before",
     "expect",
     "after",
@@ -200,6 +201,7 @@ impl Reader<'_> {
             after: Vec::new(),
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
             ignore_console: self.all_words(layers, "ignore_console"),
+            ignore_requests: self.all_words(layers, "ignore_requests"),
             variables,
         };
         self.steps(layers, &mut scenario);
@@ -207,8 +209,11 @@ impl Reader<'_> {
         if self.errors.len() == known_before && !self.lacks_steps {
             self.note(check_whole(&scenario));
         }
+        let twice = layers.iter().filter_map(|layer| layer.get("viewports").and(layer.get("viewport")));
+        self.errors
+            .extend(twice.map(|it| it.error("`viewports` stands here too; list all sizes in one of them")));
         let sizes = layers.iter().rev().find_map(|layer| layer.get("viewports").or(layer.get("viewport")));
-        let sizes = sizes.map_or(&[][..], Entry::list);
+        let sizes = self.given(sizes, Entry::filled_list).unwrap_or_default();
         let sized = |size: &Entry| {
             let viewport = self.note(size.parsed::<Viewport>())?;
             let mut sized = scenario.clone();

@@ -104,6 +104,7 @@ fn scenario_key(key: &str) -> Option<Key> {
         ),
         "timeout" => (duration(), "How long a step waits for its element, and a check to come true."),
         "ignore_console" => (texts(), "Console errors that hold one of these do not count."),
+        "ignore_requests" => (texts(), "The addresses of long polls, which no check waits for."),
         "goal" | "criteria" | "max_steps" => return step_key(key),
         _ => return None,
     })

@@ -4,7 +4,9 @@ use crate::scenario::Step;
 fn beside(path: &Path) -> std::io::Result<Vec<u8>> {
     match path.to_str() {
         Some("people.csv") => Ok("Who;age\nAda;36\nBob;7".into()),
-        Some("common.toml") => Ok(COMMON.into()),
+        Some("common.toml" | "other/common.toml") => Ok(COMMON.into()),
+        Some("more.toml") => Ok("import = 'common.toml'".into()),
+        Some("formal.toml") => Ok("vars.greeting = 'Dear'".into()),
         _ => Err(std::io::ErrorKind::NotFound.into()),
     }
 }
@@ -147,6 +149,21 @@ fn named_steps_are_imported_and_taken_for_each_row() {
 }
 
 #[test]
+fn nothing_overrides_another_in_silence() {
+    let read = |text: &str| scenarios(&format!("url = 'http://a'\nexpect = 'a'\n{text}"));
+    for (text, says) in [
+        ("import = ['common.toml', 'other/common.toml']", "is defined in an imported file too"),
+        ("import = ['common.toml', 'formal.toml']", "`greeting` different values"),
+        ("viewport = 'small'\nviewports = ['mobile', 'large']", "`viewports` stands here too"),
+    ] {
+        let found = read(text).unwrap_err();
+        assert!(found.iter().all(|it| it.starts_with("3: ") && it.contains(says)), "{found:?}");
+    }
+    read("import = ['common.toml', 'more.toml']").unwrap();
+    read("import = ['common.toml', 'formal.toml']\nvars.greeting = 'Hey'").unwrap();
+}
+
+#[test]
 fn two_stars_in_an_address_are_one() {
     let read = scenarios("url = 'http://a'\nexpect.no_request = 'POST **/pay'").unwrap();
     assert_eq!(read[0].steps[0].command().unwrap().to_string(), r#"expect no request "POST */pay""#);
@@ -164,6 +181,7 @@ fn what_could_never_fail_is_a_mistake() {
         ("expect.no_element = 'Table'", "write `table` for the role"),
         ("expect = { element = 'Alert \"Oops\"', count = 0 }", "write `alert` for the role"),
         ("expect.text = '*'", "would match anything"),
+        ("expect.no_dialog = false", "checks nothing"),
         ("expect.text = []", "`text` is empty"),
         ("expect = { element = 'row', count = '>=0' }", "no count that could fail"),
         ("expect = { url = '/a', in = 'Basket' }", "`in` needs an `element`"),

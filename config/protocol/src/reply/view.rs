@@ -39,6 +39,8 @@ pub struct ListedRequest {
     pub url: String,
     /// `None` if it failed, or is unanswered.
     pub status: Option<u16>,
+    /// It has no status, and is neither a long poll nor a read that the page has dropped.
+    pub lacks_answer: bool,
 }
 
 impl View {

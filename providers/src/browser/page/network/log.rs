@@ -5,6 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::value::RawValue;
 use tabherd_config::text::cut;
+use tokio::time::Instant;
 
 use super::requests::{NetworkEvent, Received};
 use crate::browser::cdp::{Event, Session};
@@ -38,6 +39,7 @@ pub struct RequestLog {
 #[derive(Clone)]
 pub struct LoggedRequest {
     pub number: u64,
+    pub sent_at: Instant,
     /// The id and the session under which the browser has its bodies. A redirect passes the id on.
     pub id: Option<String>,
     pub session: Session,
@@ -75,7 +77,9 @@ impl RequestLog {
             return;
         }
         if self.requests.len() == MAX_REQUESTS {
-            let at = self.requests.iter().position(LoggedRequest::is_routine).unwrap_or_default();
+            let ended = || self.requests.iter().position(|request| request.error.is_some());
+            let at =
+                self.requests.iter().position(LoggedRequest::is_routine).or_else(ended).unwrap_or_default();
             if let Some(dropped) = self.requests.remove(at) {
                 self.last_dropped = self.last_dropped.max(dropped.number);
                 if dropped.method != "GET" {
@@ -93,6 +97,7 @@ impl RequestLog {
         self.count += 1;
         self.requests.push_back(LoggedRequest {
             number: self.count,
+            sent_at: Instant::now(),
             id: Some(about.request_id.clone()),
             session: session.clone(),
             kind: about.kind.clone(),

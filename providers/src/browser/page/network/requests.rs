@@ -87,6 +87,10 @@ impl NetworkState {
         self.interception >= Interception::Writes
     }
 
+    pub fn is_open(&self, request: &str) -> bool {
+        self.open.contains_key(request)
+    }
+
     pub fn is_posting(&self) -> bool {
         self.open.iter().any(|(id, open)| open.posted && open.loader == *id)
     }

@@ -12,3 +12,4 @@ pub mod screenshot;
 pub mod snapshot;
 pub mod toasts;
 pub mod typed_secrets;
+mod unanswered;

@@ -7,6 +7,7 @@ use serde_json::json;
 use tabherd_config::{ErrorCode, Scrubber};
 use tabherd_protocol::outline::{ElementDetails, Outline, OutlineNode};
 
+use super::unanswered::{Awaited, has_moved_on, open_requests};
 use crate::blocking_if_large;
 use crate::browser::page::frames::MAIN;
 use crate::browser::page::script_calls::script_failure;
@@ -22,6 +23,7 @@ struct FrameOutline {
     is_unfinished: bool,
     is_undrawn: bool,
     has_timer: bool,
+    is_reading: bool,
 }
 
 impl Page {
@@ -32,7 +34,16 @@ impl Page {
         selectors: &[String],
         may_read_markup: impl Fn(&str) -> bool,
     ) -> PageResult<String> {
-        let (mut frames, mut awaited) = (HashMap::new(), self.unanswered_requests());
+        let (open, sent_before) = {
+            let state = self.0.state();
+            (open_requests(&state), state.request_log.count)
+        };
+        let addresses = |wanted: Awaited| {
+            open.iter().filter(move |(awaited, _)| *awaited == wanted).map(|(_, address)| address.clone())
+        };
+        let mut awaited: Vec<String> = addresses(Awaited::News).collect();
+        let mut unanswered: Vec<String> = addresses(Awaited::Answer).collect();
+        let mut frames = HashMap::new();
         let (mut queue, mut is_undrawn, mut has_timer) = (vec![MAIN], false, false);
         while let Some(frame) = queue.pop() {
             let read = match self.outline_of(frame, selectors, &may_read_markup).await {
@@ -43,6 +54,7 @@ impl Page {
                 read => read?,
             };
             awaited.extend(read.is_unfinished.then(|| "its content".to_owned()));
+            unanswered.extend(addresses(Awaited::Body).filter(|_| read.is_reading));
             is_undrawn |= frame == MAIN && read.is_undrawn;
             has_timer |= read.has_timer;
             let json = read.json;
@@ -52,12 +64,15 @@ impl Page {
             queue.extend(nodes.iter().filter_map(|node| node.frame));
             frames.insert(frame, nodes);
         }
+        awaited.extend(
+            has_moved_on(&self.0.state(), sent_before).then(|| "what it has just asked for".to_owned()),
+        );
         let scrubber = self.0.interceptor().scrubber().clone();
         let rough_bytes = frames.values().map(Vec::len).sum::<usize>() * size_of::<OutlineNode>();
         blocking_if_large(rough_bytes, move || {
             let mut nodes = Vec::new();
             splice(&mut frames, MAIN, 0, &mut nodes);
-            scrubbed(Outline { nodes, awaited, is_undrawn, has_timer }, &scrubber)
+            scrubbed(Outline { nodes, awaited, unanswered, is_undrawn, has_timer }, &scrubber)
         })
         .await
     }
@@ -94,16 +109,6 @@ impl Page {
         self.0.state().frames.numbered(frame).map(|it| it.origin.clone()).unwrap_or_default()
     }
 
-    /// The addresses, without their queries, that this document's scripts have asked for and not heard from.
-    fn unanswered_requests(&self) -> Vec<String> {
-        let state = self.0.state();
-        let is_document = |kind: &str, url: &str| kind == "Document" && state.location.url.starts_with(url);
-        let own = state.request_log.requests.iter().rev().take_while(|it| !is_document(&it.kind, &it.url));
-        own.filter(|it| matches!(&*it.kind, "Fetch" | "XHR") && it.status.is_none() && it.error.is_none())
-            .filter_map(|request| request.url.split('?').next().map(str::to_owned))
-            .collect()
-    }
-
     /// The [`ElementDetails`] of an element of the last outline. Without `properties`, it has only the ref.
     pub async fn inspect(
         &self,
@@ -136,7 +141,10 @@ fn splice(frames: &mut HashMap<u32, Vec<OutlineNode>>, frame: u32, depth: usize,
 fn scrubbed(mut outline: Outline, scrubber: &Scrubber) -> PageResult<String> {
     if !scrubber.is_empty() {
         let texts = outline.nodes.iter_mut().flat_map(OutlineNode::texts_mut);
-        texts.chain(&mut outline.awaited).for_each(|text| scrubber.scrub_in_place(text));
+        texts
+            .chain(&mut outline.awaited)
+            .chain(&mut outline.unanswered)
+            .for_each(|text| scrubber.scrub_in_place(text));
         if scrubber.finds_any_in(&outline.nodes.iter().map(|node| &*node.text).collect::<String>()) {
             let refusal = "The page shows a saved secret across several elements, so it cannot be inspected.";
             return Err(ErrorCode::NotAllowed.because(refusal).into());

@@ -13,6 +13,7 @@ use tabherd_protocol::ListedRequest;
 use tabherd_protocol::outline::KeptRequests;
 
 use super::typed_secrets::TypedSecrets;
+use super::unanswered::{Awaited, lacks_answer, open_requests};
 use crate::blocking;
 use crate::browser::page::network::log::LoggedRequest;
 use crate::browser::page::script_calls::script_failure;
@@ -136,7 +137,7 @@ fn credentials_in(request: &LoggedRequest) -> impl Iterator<Item = String> {
         .chain(set_cookies(request).filter_map(|(name, value)| cookie_secret(name, value)))
 }
 
-fn response_headers(request: &LoggedRequest) -> BTreeMap<String, String> {
+pub(super) fn response_headers(request: &LoggedRequest) -> BTreeMap<String, String> {
     let parsed = request.response_headers.as_ref().and_then(|json| serde_json::from_str(json.get()).ok());
     let mut headers: BTreeMap<_, _> = parsed.unwrap_or_default();
     headers.extend(set_cookies(request).map(|(name, _)| (format!("set-cookie {name}"), String::new())));
@@ -211,20 +212,25 @@ impl Page {
 
     /// The [`KeptRequests`], as JSON.
     pub async fn kept_requests(&self) -> PageResult<String> {
+        let open = open_requests(&self.0.state());
         let (requests, redactor) = self.logged_requests().await?;
-        let (last_dropped, last_dropped_write) = {
+        let (last_dropped, last_dropped_write, lacking) = {
             let state = self.0.state();
-            (state.request_log.last_dropped, state.request_log.last_dropped_write)
+            let lacking: Vec<bool> = requests.iter().map(|request| lacks_answer(&state, request)).collect();
+            (state.request_log.last_dropped, state.request_log.last_dropped_write, lacking)
         };
         let json = blocking(move || {
-            let listed = |it: LoggedRequest| ListedRequest {
+            let listed = |(it, lacks_answer): (LoggedRequest, bool)| ListedRequest {
                 number: it.number,
                 url: redactor.redact(&it.url),
                 method: it.method,
                 status: it.status,
+                lacks_answer,
             };
-            let requests = requests.into_iter().map(listed).collect();
-            serde_json::to_string(&KeptRequests { requests, last_dropped, last_dropped_write })
+            let requests = requests.into_iter().zip(lacking).map(listed).collect();
+            let unanswered = open.iter().filter(|(awaited, _)| *awaited == Awaited::Answer);
+            let unanswered = unanswered.map(|(_, address)| redactor.redact(address)).collect();
+            serde_json::to_string(&KeptRequests { requests, unanswered, last_dropped, last_dropped_write })
         });
         json.await.map_err(script_failure)
     }

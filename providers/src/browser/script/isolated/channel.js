@@ -26,6 +26,8 @@ export const reported = {
   ticking: false,
   /** Whether a long timer of the load or the last action had yet to fire then. */
   hasLateTimer: false,
+  /** Whether a script was waiting for the whole body of a response then. */
+  isReading: false,
   cookiesChanged: false,
   /** The field that the last input pressed, or whose `showPicker()` the page has called since.
    * @type {HTMLSelectElement | HTMLInputElement | null} */
@@ -70,6 +72,7 @@ export function openChannel(name) {
     ticking: (count) => (reported.ticking = count > 0),
     late: (count) => (reported.hasLateTimer = count > 0),
     declared: () => (reported.declaresRoots = true),
+    reading: (count) => (reported.isReading = count > 0),
     framework: () => (reported.hasFramework = true),
     picker: (_, field) => (reported.picker = field instanceof Element ? /** @type {any} */ (field) : null),
     cookie() {

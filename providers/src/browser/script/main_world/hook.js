@@ -143,7 +143,13 @@ export function installHook(channel) {
   /** The timers of the load or the last action that are still to come, and too long for a reply to wait for. */
   const late = new Set();
   bus.addEventListener(`${channel}begin`, () => late.clear());
-  bus.addEventListener(`${channel}ticks`, () => (tell("ticking", ticks.size), tell("late", late.size)));
+  /** How many responses are being read to their end. */
+  let reading = 0;
+  bus.addEventListener(`${channel}ticks`, () => {
+    tell("ticking", ticks.size);
+    tell("late", late.size);
+    tell("reading", reading);
+  });
 
   /** The delay and code of each interval that runs. One that is stopped and set again at once, as the blinking of an
    * editor's caret is on every key, was running already.
@@ -255,7 +261,9 @@ export function installHook(channel) {
   for (const name of ["json", "text", "blob", "arrayBuffer", "formData", "bytes"]) {
     wrap(Response.prototype, name, (native, self, args) => {
       const cause = responses.get(self) ?? descend();
-      return follow(apply(native, self, args), cause, track(cause));
+      const [promise, done] = [apply(native, self, args), track(cause)];
+      reading++;
+      return follow(promise, cause, () => (reading--, done()));
     });
   }
   wrap(ReadableStreamDefaultReader.prototype, "read", (native, self, args) => {

@@ -306,7 +306,7 @@ export function readOutline({ selectors }) {
 /** Whether a blank box has nothing in it but other boxes. @param {Element} mount */
 const isBare = (mount) => !mount.querySelector(DRAWN_SELECTOR) && ![...mount.querySelectorAll("*")].some(shadowOf);
 
-/** What says that more may come: an app's box that is still blank, or a timer. */
+/** What says that more may come: an app's box that is still blank, a timer, or a response that is being read. */
 function signsOfMore() {
   tellHook("ticks");
   const mounts = [...document.querySelectorAll(MOUNT_SELECTOR)].filter((it) => !shadowOf(it) && isRendered(it));
@@ -318,6 +318,7 @@ function signsOfMore() {
     // A page that is whole may have a spare box.
     isUndrawn: mains.length ? mains.every((main) => bare.includes(main)) : bare.length > 0 && !looksFinished(),
     hasTimer,
+    isReading: reported.isReading,
   };
 }
 
