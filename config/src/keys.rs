@@ -124,11 +124,23 @@ impl Chord {
         }
     }
 
-    /// The editing command that it stands for. On macOS the browser does not work these out itself.
+    /// The Mac's chord for an editing shortcut that agents write with Control, such as `Control+a`.
+    pub fn on_macos(&self) -> Self {
+        match (&*self.key.to_lowercase(), self.modifiers & !SHIFT) {
+            ("a" | "c" | "v" | "x" | "z", CONTROL) => {
+                Self { modifiers: self.modifiers & SHIFT | META, ..self.clone() }
+            }
+            ("y", CONTROL) => Self { modifiers: SHIFT | META, ..Self::typing('z') },
+            _ => self.clone(),
+        }
+    }
+
+    /// The editing command that it stands for.
     pub fn command(&self) -> Option<&'static str> {
         match (&*self.key.to_lowercase(), self.modifiers) {
-            ("a", COMMAND) => Some("selectAll"),
-            ("z", COMMAND) => Some("undo"),
+            ("a", META) => Some("selectAll"),
+            ("z", META) => Some("undo"),
+            ("z", held) if held == SHIFT | META => Some("redo"),
             ("c" | "insert", CONTROL | META) => Some("copy"),
             ("x", CONTROL | META) | ("delete", SHIFT) => Some("cut"),
             ("insert", SHIFT) => Some("paste"),
@@ -239,6 +251,19 @@ mod tests {
             ("-", "-"),
         ] {
             assert_eq!(written.parse::<Chord>().unwrap().to_string(), meant, "{written}");
+        }
+    }
+
+    #[test]
+    fn editing_shortcuts_become_the_mac_s_own() {
+        for (written, sent, command) in [
+            ("Control+a", "Meta+a", Some("selectAll")),
+            ("Control+Shift+z", "Meta+Shift+Z", Some("redo")),
+            ("Control+y", "Meta+Shift+z", Some("redo")),
+            ("Control+Enter", "Control+Enter", None),
+        ] {
+            let chord = written.parse::<Chord>().unwrap().on_macos();
+            assert_eq!((&*chord.to_string(), chord.command()), (sent, command));
         }
     }
 

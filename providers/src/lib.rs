@@ -18,6 +18,7 @@ pub mod models;
 pub mod nats;
 pub mod notify;
 pub mod outputs;
+pub mod platform;
 pub mod project_files;
 pub mod seal;
 pub mod store;

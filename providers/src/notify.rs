@@ -1,6 +1,5 @@
 //! Tells the operator something in words, on the desktop and through their command. Nothing here passes through a shell.
 
-use std::env;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use crate::child;
+use crate::{child, platform};
 
 /// Enough for a slow webhook. Waiting for a turn counts, so notices cannot pile up.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(15);
@@ -27,8 +26,9 @@ pub async fn send(settings: &ApprovalSettings, notice: &Notice) {
     let title = excerpt(&notice.title, 200);
     let body = notice.lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n");
     let on_desktop = async {
-        if let Some(command) = desktop(&title, &body).filter(|_| settings.desktop_notifications)
-            && let Err(reason) = run(command, "").await
+        if let Some(command) =
+            platform::notification(&title, &body).filter(|_| settings.desktop_notifications)
+            && let Err(reason) = run(command.into(), "").await
         {
             tracing::debug!(reason, "no desktop notification was shown");
         }
@@ -42,24 +42,6 @@ pub async fn send(settings: &ApprovalSettings, notice: &Notice) {
         }
     };
     tokio::join!(on_desktop, by_command);
-}
-
-fn desktop(title: &str, body: &str) -> Option<Command> {
-    if cfg!(target_os = "macos") {
-        let mut command = Command::from(child::command("osascript"));
-        let show = "display notification (item 2 of argv) with title (item 1 of argv)";
-        command.args(["-e", "on run argv", "-e", show, "-e", "end run", "--", title, body]);
-        return Some(command);
-    }
-    ["DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"].into_iter().find_map(env::var_os)?;
-    let mut command = Command::from(child::command("notify-send"));
-    command.args(["--app-name=Tabherd", "--", title, &without_markup(body)]);
-    Some(command)
-}
-
-/// Notification servers render a little HTML, and `notify-send` undoes backslash escapes first.
-fn without_markup(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\\', "\\\\")
 }
 
 async fn run(mut command: Command, input: &str) -> Result<(), String> {
@@ -93,10 +75,5 @@ mod tests {
             ApprovalSettings { notify_command, desktop_notifications: false, ..Default::default() };
         send(&settings, &Notice { title: "ada asks".into(), lines: vec!["$(id)\n\u{1b}[2J".into()] }).await;
         assert_eq!(std::fs::read_to_string(file.path()).unwrap(), "ada asks\n$(id) [2J\n");
-    }
-
-    #[test]
-    fn a_page_s_words_make_no_markup() {
-        assert_eq!(without_markup(r"<a href=x>&\074"), r"&lt;a href=x&gt;&amp;\\074");
     }
 }

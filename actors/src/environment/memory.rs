@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use tabherd_providers::{blocking, machine};
+use tabherd_providers::blocking;
+use tabherd_providers::platform::memory::bytes_by_process;
 
 use super::LiveTab;
 
@@ -22,7 +23,7 @@ impl Usage {
     /// `groups` are the browsers' process groups.
     pub async fn measure(groups: Vec<u32>, live: BTreeMap<u64, Arc<dyn LiveTab>>, limit_mib: u64) -> Self {
         let browsers = groups.clone();
-        let processes = blocking(move || machine::memory_by_process(&groups)).await;
+        let processes = blocking(move || bytes_by_process(&groups)).await;
         let mut usage = Self { processes, tabs: BTreeMap::new() };
         if usage.total_mib() > limit_mib {
             let look_up = |(slot, tab): (u64, Arc<dyn LiveTab>)| async move {

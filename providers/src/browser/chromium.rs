@@ -1,7 +1,7 @@
 //! One browser process, and the routing of its own events to the pages that they concern.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -17,11 +17,12 @@ use tokio::time::timeout;
 use super::browser_interceptor::BrowserInterceptor;
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
+use super::locate::locate;
 use super::page::{Attached, Shared, auto_attach};
 use super::page::{NetworkEvent, intercept_worker_messages};
 use super::popups::PopupGuard;
 use super::workers::Workers;
-use super::{LaunchOptions, PageError, PageLoss, PageResult, locate, watchdog};
+use super::{LaunchOptions, PageError, PageLoss, PageResult, watchdog};
 
 /// Long enough for a first start from a cold disk on a busy machine.
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -52,19 +53,23 @@ pub(super) struct Targets {
 }
 
 impl Chromium {
-    /// Returns once the browser answers.
+    /// Starts the best browser that can start, and returns once it answers.
     pub async fn launch(options: &LaunchOptions) -> Result<Arc<Self>, ToolError> {
-        let executable = locate(options)?;
-        let failed = |why: &str| {
-            let advice = match why.contains("sandbox") {
-                true => " In a container without user namespaces, set browser.sandbox = false.",
-                false => "",
+        let mut failures = Vec::new();
+        for executable in locate(options)? {
+            let why = match Self::start(&executable, options).await {
+                Ok(browser) => return Ok(browser),
+                Err(why) => why,
             };
-            let why = text::excerpt(why, 600);
-            ErrorCode::Unsupported.because(format!("{} did not start: {why}{advice}", executable.display()))
-        };
+            tracing::info!(executable = %executable.display(), "this browser did not start");
+            failures.push(format!("{} did not start: {}", executable.display(), explain(&why)));
+        }
+        Err(ErrorCode::Unsupported.because(failures.join(" ")))
+    }
+
+    async fn start(executable: &Path, options: &LaunchOptions) -> Result<Arc<Self>, String> {
         let Launched { process, commands, messages, stderr_tail } =
-            launch(&executable, options).map_err(|error| failed(&error.to_string()))?;
+            launch(executable, options).map_err(|error| error.to_string())?;
         let browser = Self::with_session(Connection::over(messages, commands), Some(process));
         watchdog::start(&browser);
         let attach = auto_attach(&["page", "shared_worker", "service_worker"]);
@@ -72,9 +77,12 @@ impl Chromium {
             Ok(Ok(_)) => Ok(browser),
             Ok(Err(_)) => {
                 browser.kill();
-                Err(failed(&stderr_tail.await.unwrap_or_default()))
+                Err(stderr_tail.await.unwrap_or_default())
             }
-            Err(_) => Err(failed(&format!("it gave no answer in {LAUNCH_TIMEOUT:?}."))),
+            Err(_) => {
+                browser.kill();
+                Err(format!("it gave no answer in {LAUNCH_TIMEOUT:?}."))
+            }
         }
     }
 
@@ -147,6 +155,15 @@ impl Chromium {
     /// The process group that holds the browser and all its helpers.
     pub fn process_group(&self) -> Option<u32> {
         Some(self.process.as_ref()?.group.as_raw_nonzero().get().cast_unsigned())
+    }
+
+    /// `None` for a person's own browser.
+    pub fn executable(&self) -> Option<&Path> {
+        Some(&self.process.as_ref()?.executable)
+    }
+
+    pub(super) fn can_read(&self, path: &Path) -> bool {
+        self.process.as_ref().is_none_or(|process| !process.is_snap || path.starts_with(&process.folder))
     }
 
     pub(super) fn downloads_folder(&self) -> Option<PathBuf> {
@@ -222,6 +239,23 @@ impl Chromium {
             }
         }
     }
+}
+
+/// Says what a browser's last words mean, and the way out.
+fn explain(last_words: &str) -> String {
+    if last_words.contains("remote debugging is disallowed") {
+        return "the managed policy RemoteDebuggingAllowed forbids debugging it, as its chrome://policy shows. Ask \
+                your administrator, or install a headless shell: `npx playwright install --only-shell chromium`."
+            .to_owned();
+    }
+    let advice = match last_words.contains("sandbox") {
+        true => {
+            " Its sandbox needs user namespaces. Ubuntu's AppArmor gives those only to an installed Chrome or \
+             Chromium. In a container without them, set browser.sandbox = false."
+        }
+        false => "",
+    };
+    format!("{}{advice}", text::excerpt(last_words, 600))
 }
 
 pub(super) const BLANK: &str = "about:blank";

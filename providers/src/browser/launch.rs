@@ -15,6 +15,9 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::task::JoinHandle;
 
+use super::locate::snap_folder;
+use crate::platform;
+
 /// The settings that are fixed for the life of a browser process.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LaunchOptions {
@@ -98,9 +101,6 @@ const DISABLED_FEATURES: &[&str] = &[
 const ENABLED_FEATURES: &[&str] = &[
     // A screenshot then waits for one frame fewer.
     "CDPScreenshotNewSurface",
-    // On Linux that process has no sandbox to lose.
-    #[cfg(target_os = "linux")]
-    "NetworkServiceInProcess2",
 ];
 
 /// A PDF that has no request to intercept, such as a blob's, is then downloaded. Its viewer could not be read.
@@ -131,11 +131,12 @@ impl LaunchOptions {
         flags.extend(self.user_agent.iter().map(|name| format!("--user-agent={name}")));
         flags.extend(self.args.iter().cloned());
         // Only the last such flag counts, so ours comes last and takes in the operator's.
-        for (flag, ours) in
-            [("--disable-features=", DISABLED_FEATURES), ("--enable-features=", ENABLED_FEATURES)]
-        {
+        for (flag, ours) in [
+            ("--disable-features=", [DISABLED_FEATURES, platform::DISABLED_BROWSER_FEATURES].concat()),
+            ("--enable-features=", [ENABLED_FEATURES, platform::ENABLED_BROWSER_FEATURES].concat()),
+        ] {
             let theirs = self.args.iter().filter_map(|given| given.strip_prefix(flag));
-            flags.push(format!("{flag}{}", ours.iter().copied().chain(theirs).collect::<Vec<_>>().join(",")));
+            flags.push(format!("{flag}{}", ours.into_iter().chain(theirs).collect::<Vec<_>>().join(",")));
         }
         flags
     }
@@ -152,6 +153,9 @@ pub(super) struct Process {
     pub group: Pid,
     pub folder: TempDir,
     pub headed: bool,
+    pub executable: PathBuf,
+    /// It can read no file of ours outside its folder.
+    pub is_snap: bool,
     /// `None` once it has ended.
     reaper: Mutex<Option<Child>>,
 }
@@ -187,16 +191,19 @@ pub(super) struct Launched {
 }
 
 pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<Launched> {
-    let folder = tempfile::Builder::new().prefix("tabherd-").tempdir()?;
+    let snap = snap_folder(executable);
+    snap.iter().try_for_each(std::fs::create_dir_all)?;
+    let (is_snap, parent) = (snap.is_some(), snap.unwrap_or_else(std::env::temp_dir));
+    let folder = tempfile::Builder::new().prefix("tabherd-").tempdir_in(parent)?;
     let profile = folder.path().join("profile/Default");
     std::fs::create_dir_all(&profile)?;
     std::fs::write(profile.join("Preferences"), PREFERENCES)?;
     let (their_input, commands) = io::pipe()?;
     let (messages, their_output) = io::pipe()?;
     let mut command = Command::from(crate::child::command(executable));
+    platform::set_browser_temp_dir(command.as_std_mut(), folder.path());
     command
         .args(options.flags(folder.path()))
-        .env("TMPDIR", folder.path())
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
@@ -226,7 +233,14 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     let stderr = child.stderr.take();
     let stderr_tail = tokio::spawn(async move { tokio::join!(last_lines(stderr), child.wait()).0 });
     Ok(Launched {
-        process: Process { group, folder, headed: options.headed, reaper: Mutex::new(Some(reaper)) },
+        process: Process {
+            group,
+            folder,
+            headed: options.headed,
+            executable: executable.to_owned(),
+            is_snap,
+            reaper: Mutex::new(Some(reaper)),
+        },
         commands: pipe::Sender::from_owned_fd(commands.into())?,
         messages: pipe::Receiver::from_owned_fd(messages.into())?,
         stderr_tail,

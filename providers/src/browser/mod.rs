@@ -26,7 +26,6 @@ pub use self::context::BrowserContext;
 pub use self::error::{PageError, PageLoss, PageResult};
 pub use self::interceptor::{InterceptDecision, Interception, Request, RequestInterceptor, RequestKind};
 pub use self::launch::LaunchOptions;
-pub use self::locate::locate;
 pub use self::page::*;
 pub use self::remote::UserTab;
 pub use self::storage::access::StorageAccess;

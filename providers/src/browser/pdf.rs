@@ -19,6 +19,7 @@ use tokio::process::Command;
 pub const COMMAND: &str = "pdf-text";
 pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_TEXT_BYTES: u64 = 8 << 20;
+const MAX_MEMORY_BYTES: u64 = 1 << 30;
 const PARSE_TIMEOUT: Duration = Duration::from_secs(15);
 const PAGE_BREAK: char = '\u{c}';
 /// Follows what could be read of a page that the parser failed on.
@@ -44,11 +45,7 @@ enum Limit {
 
 /// Reads a PDF on stdin and writes its text to stdout.
 pub fn extract() -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::process::{Resource, Rlimit, setrlimit};
-        setrlimit(Resource::Data, Rlimit { current: Some(1 << 30), maximum: Some(1 << 30) })?;
-    }
+    crate::platform::memory::limit_own(MAX_MEMORY_BYTES)?;
     let mut file = Vec::new();
     io::stdin().read_to_end(&mut file)?;
     let mut document = Document::load_mem(&file).map_err(io::Error::other)?;

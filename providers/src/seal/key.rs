@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use tabherd_config::private_files;
 
 use super::{SealError, SealKey};
+use crate::platform::key_store;
 
 pub const RECORD: &str = "key.json";
 pub const KEY_FILE: &str = "seal.key";
@@ -24,28 +25,16 @@ pub trait KeyStore: Send + Sync {
 /// The macOS keychain, or the desktop's Secret Service.
 pub struct SystemKeyStore;
 
-impl SystemKeyStore {
-    fn entry(name: &str) -> Result<keyring::Entry, String> {
-        // Asking D-Bus would start its threads only to learn the same.
-        let has_bus = env::var_os("DBUS_SESSION_BUS_ADDRESS").is_some()
-            || env::var_os("XDG_RUNTIME_DIR").is_some_and(|folder| Path::new(&folder).join("bus").exists());
-        if cfg!(target_os = "linux") && !has_bus {
-            return Err("there is no desktop session".to_owned());
-        }
-        keyring::Entry::new("tabherd", name).map_err(|error| error.to_string())
-    }
-}
-
 impl KeyStore for SystemKeyStore {
     fn get(&self, entry: &str) -> Result<SecretString, String> {
-        Self::entry(entry)?.get_password().map(SecretString::from).map_err(|error| error.to_string())
+        key_store::get(entry).map_err(|error| error.to_string())
     }
 
     fn set(&self, entry: &str, secret: &SecretString) -> Result<(), String> {
         if env::var_os("TABHERD_KEY_STORE").is_some_and(|choice| choice == "file") {
             return Err("TABHERD_KEY_STORE is `file`".to_owned());
         }
-        Self::entry(entry)?.set_password(secret.expose_secret()).map_err(|error| error.to_string())
+        key_store::set(entry, secret).map_err(|error| error.to_string())
     }
 }
 

@@ -59,13 +59,11 @@ impl Console {
 impl OpenFlags {
     /// Says whether a browser was asked to show the console.
     pub async fn open(&self, operator: &Operator) -> Result<bool> {
-        let has_desktop = cfg!(target_os = "macos")
-            || ["DISPLAY", "WAYLAND_DISPLAY"].into_iter().any(|name| std::env::var_os(name).is_some());
-        if self.no_open || !has_desktop || !std::io::stdout().is_terminal() {
+        let is_wanted = !self.no_open && std::io::stdout().is_terminal();
+        let Some(opener) = tabherd_providers::platform::url_opener().filter(|_| is_wanted) else {
             return Ok(false);
-        }
-        let program = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-        let mut opener = tokio::process::Command::from(tabherd_providers::child::command(program));
+        };
+        let mut opener = tokio::process::Command::from(opener);
         opener.arg(link(operator).await?.url);
         opener.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(opener.spawn().is_ok())

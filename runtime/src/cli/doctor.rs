@@ -5,22 +5,30 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use futures::future::BoxFuture;
 use serde::Serialize;
 use tabherd_actors::settings::file;
 use tabherd_client::Operator;
 use tabherd_client::home::{self, Home};
 use tabherd_client::output::{self, Format};
-use tabherd_config::{Scrubber, ToolError};
-use tabherd_providers::browser::{Chromium, LaunchOptions, locate};
+use tabherd_config::{Scrubber, Viewport};
+use tabherd_providers::browser::{
+    BrowserContext, Chromium, InterceptDecision, LaunchOptions, PageResult, Request, RequestInterceptor,
+};
 use tabherd_providers::nats::Nats;
+use tokio::time::timeout;
 
 use crate::api::status::Status;
 use crate::storage;
 
 /// The least free disk space. Below it, browsers' temporary files soon fill the rest.
 const MIN_FREE_MIB: u64 = 200;
+/// Long enough for a first page from a cold disk on a busy machine.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Serialize)]
 struct Finding {
@@ -109,16 +117,42 @@ fn settings(home: &Home) -> Result<String> {
     Ok(format!("{} is valid{switch}", path.display()))
 }
 
-/// Checks the browser by starting it, since one that is installed may still lack a library or its sandbox.
+/// Checks the browser by opening a page, since one that is installed may still lack a library or its sandbox, or
+/// be under a policy.
 async fn browser(home: &Home) -> Result<String> {
     let settings = file::read(&home.settings_file()).unwrap_or_default();
     let options = LaunchOptions::from(&settings.browser);
-    let explain = |error: ToolError| anyhow!(error.message);
-    let path = locate(&options).map_err(explain)?;
-    let chromium = Chromium::launch(&options).await.map_err(explain)?;
-    let version =
-        chromium.version().await.map_err(|_| anyhow!("{} exits right after starting", path.display()))?;
-    Ok(format!("{} starts ({version})", path.display()))
+    let chromium = Chromium::launch(&options).await.map_err(|error| anyhow!(error.message))?;
+    let path = chromium.executable().context("no browser was started")?.display();
+    let version = chromium.version().await.map_err(|_| anyhow!("{path} exits right after starting"))?;
+    ensure!(
+        matches!(
+            timeout(PAGE_TIMEOUT, reads_a_page(chromium.clone(), settings.browser.viewport)).await,
+            Ok(Ok(true))
+        ),
+        "{path} starts, but opens no page. The managed policy DeveloperToolsAvailability = 2 does that: see its \
+         chrome://policy. Name another browser in browser.executable"
+    );
+    Ok(format!("{path} starts and opens a page ({version})"))
+}
+
+async fn reads_a_page(chromium: Arc<Chromium>, viewport: Viewport) -> PageResult<bool> {
+    struct AllowAll(Scrubber);
+
+    impl RequestInterceptor for AllowAll {
+        fn decide(&self, _: &Request) -> BoxFuture<'static, InterceptDecision> {
+            Box::pin(async { InterceptDecision::Allow })
+        }
+
+        fn scrubber(&self) -> &Scrubber {
+            &self.0
+        }
+    }
+
+    let context = BrowserContext::new(chromium).await?;
+    let page = context.open(Arc::new(AllowAll(Scrubber::default())), viewport).await?;
+    page.evaluate("document.body.append('Hello')", page.location().document).await?;
+    page.shows("Hello").await
 }
 
 async fn daemon(home: &Home) -> Result<String> {

@@ -18,6 +18,7 @@ async fn act(agent: &Agent, action: &str, window: &Reply, control: &str) -> Repl
     ask(agent, json!({"action": action, "ref": window.ref_of(control)})).await
 }
 
+#[cfg(target_os = "linux")]
 async fn give(agent: &Agent, action: &str, window: &Reply, control: &str, text: &str) -> Reply {
     ask(agent, json!({"action": action, "ref": window.ref_of(control), "text": text})).await
 }

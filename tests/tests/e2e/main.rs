@@ -7,6 +7,7 @@ mod asking;
 mod audit;
 mod backup;
 mod bridge;
+mod browsers;
 mod calls;
 mod checkpoints;
 mod cluster;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
-use tabherd_tests::{Agent, Daemon, GRANTED, Process, Reply, eventually, full_browser};
+use tabherd_tests::{Agent, Daemon, GRANTED, Reply, eventually, full_browser};
 use tokio::sync::Notify;
 
 use crate::checkpoints::end_all;
@@ -296,7 +296,8 @@ async fn a_held_write_stays_held_for_as_long_as_a_browser_outlives_its_daemon() 
         daemon.crash().await;
         tokio::time::sleep(TIME_TO_ESCAPE).await;
         drop(input.unwrap());
-        eventually("the browser has ended", async || Process::left_of(&processes).is_empty()).await;
+        eventually("the browser has ended", async || tabherd_tests::Process::left_of(&processes).is_empty())
+            .await;
     })
     .await;
 }

@@ -274,6 +274,11 @@ pub async fn a_statement_stops_with_its_time_or_its_thread(shop: &Shop) {
             "select count(*) from pg_stat_activity where usename = 'ada'",
             "select count(*) from information_schema.processlist where user = 'ada'",
         );
+        if running.is_empty() && cfg!(target_os = "macos") {
+            let open =
+                std::process::Command::new("lsof").arg(shop.database.folder().join("shop.db")).output();
+            return open.unwrap().status.success();
+        }
         if running.is_empty() {
             let threads = std::fs::read_dir(format!("/proc/{}/task", shop.daemon.pid())).unwrap().flatten();
             let mut names = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("comm")));

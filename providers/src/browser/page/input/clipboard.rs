@@ -10,6 +10,7 @@ use serde_json::json;
 use tabherd_config::{Chord, ErrorCode, Scrubber};
 
 use crate::browser::{Page, PageError, PageResult, Target};
+use crate::platform::native_chord;
 
 const PLAIN_TEXT: &str = "text/plain";
 
@@ -78,7 +79,7 @@ impl Page {
         let pasted = match target.control.terminal {
             // It would take the text twice: from the event, which it does not cancel, and from the field.
             true => Pasted::Inserted,
-            false => self.press_clipboard_key(target, chord, "paste", Some(clipboard)).await?,
+            false => self.press_clipboard_key(target, &native_chord(chord), "paste", Some(clipboard)).await?,
         };
         // A page may keep what was copied to itself, as file managers do.
         if clipboard.is_empty() && pasted != Pasted::Handled {

@@ -10,6 +10,7 @@ use tabherd_protocol::control::Control;
 
 use super::target::unless_gone;
 use crate::browser::{Page, PageError, PageResult, Target};
+use crate::platform;
 
 /// A longer text is inserted, and not typed key by key.
 pub(super) const MAX_TYPED_KEYS: usize = 64;
@@ -27,8 +28,7 @@ fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
         ..DispatchKeyEventParams::new(kind)
     };
     let text = chord.text().map(str::to_owned);
-    let commands =
-        chord.command().filter(|_| cfg!(target_os = "macos")).map(|command| vec![command.to_owned()]);
+    let commands = platform::editing_command(chord).map(|command| vec![command.to_owned()]);
     let down = event(if text.is_some() { Key::KeyDown } else { Key::RawKeyDown });
     [DispatchKeyEventParams { unmodified_text: text.clone(), text, commands, ..down }, event(Key::KeyUp)]
 }
@@ -65,6 +65,8 @@ impl Page {
         if chord.key == "Enter" && chord.modifiers != 0 {
             self.0.refuse_new_tab(target)?;
         }
+        // A terminal takes Control as it is on every system.
+        let chord = &if target.control.terminal { chord.clone() } else { platform::native_chord(chord) };
         match chord.command() {
             // In a terminal these keys interrupt and edit.
             Some("copy" | "cut") if target.control.terminal && chord.is_control_character() => {

@@ -138,7 +138,10 @@ impl Page {
     }
 
     async fn set_files(&self, chooser: &Chooser, paths: &[PathBuf]) -> PageResult<()> {
-        let files = paths.iter().map(|file| file.to_string_lossy().into_owned()).collect();
+        let mut files = Vec::new();
+        for path in paths {
+            files.push(self.readable_path(path).await?);
+        }
         let give = SetFileInputFilesParams {
             backend_node_id: Some(chooser.field),
             ..SetFileInputFilesParams::new(files)
@@ -206,7 +209,7 @@ impl Page {
                 Upload::File(file) => file.clone(),
                 Upload::Folder(folder) => self.copy_folder(folder).await?,
             };
-            files.push(path.to_string_lossy().into_owned());
+            files.push(self.readable_path(&path).await?);
         }
         let data = json!({ "items": [], "files": files, "dragOperationsMask": COPY_OPERATION });
         self.0.before_input();
@@ -226,6 +229,19 @@ impl Page {
             Err(PageError::DocumentGone) => Ok(true),
             took => took,
         }
+    }
+
+    /// The path by which the browser can read a file, which may be that of a copy.
+    async fn readable_path(&self, path: &Path) -> PageResult<String> {
+        let mut path = path.to_owned();
+        if !self.0.context.browser.can_read(&path) {
+            let copy = move |holder: &Path| {
+                let copy = holder.join(path.file_name().unwrap_or_default());
+                std::fs::copy(path, &copy).map(|_| copy)
+            };
+            path = self.make_copy(copy).await?;
+        }
+        Ok(path.to_string_lossy().into_owned())
     }
 
     async fn copy_folder(&self, folder: &Folder) -> PageResult<PathBuf> {
