@@ -1,12 +1,31 @@
 # shellcheck shell=bash
-# Shared by `run` and `test`: collects what this machine lacks, says so, and installs it.
+# Shared by `run`, `test` and `release`: collects what this machine lacks, says so, and installs it.
 
 lacking=()
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
-# need PROGRAM PACKAGE: asks for a Debian package unless its program is there.
-need() { has "$1" || lacking+=("$2"); }
+is_macos() { [ "$(uname)" = Darwin ]; }
+
+# need PROGRAM PACKAGE [FORMULA]: asks for a Debian package, or on macOS a Homebrew formula, unless its program is there.
+need() {
+  has "$1" && return
+  if is_macos; then lacking+=("${3:-$2}"); else lacking+=("$2"); fi
+}
+
+need_node() {
+  need node nodejs node
+  need npm npm node
+}
+
+need_python() {
+  # The one that comes with macOS is older than 3.10.
+  if is_macos; then
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null || lacking+=(python)
+  else
+    python3 -c 'import ensurepip' 2>/dev/null || lacking+=(python3-venv)
+  fi
+}
 
 has_browser() {
   local name
@@ -26,7 +45,7 @@ need_browser() {
     need chromium-headless-shell chromium-headless-shell
     need chromium chromium
   elif ! has_browser; then
-    lacking+=(chromium)
+    need chromium chromium google-chrome
   fi
 }
 
@@ -38,6 +57,12 @@ install_lacking() {
     exit 1
   fi
   [ "${#lacking[@]}" -gt 0 ] || return 0
+  # Nothing may reach stdout or take from stdin, which are an MCP client's when it runs `run mcp`.
+  if is_macos && has brew; then
+    echo "Installing with Homebrew: ${lacking[*]}" >&2
+    brew install "${lacking[@]}" >&2 </dev/null
+    return
+  fi
   if ! has apt-get; then
     echo "Install these with this system's package manager, then run this again: ${lacking[*]}" >&2
     exit 1
@@ -47,7 +72,6 @@ install_lacking() {
     apt=(sudo "${apt[@]}")
   fi
   echo "Installing system packages with apt-get: ${lacking[*]}" >&2
-  # Nothing may reach stdout or take from stdin, which are an MCP client's when it runs `run mcp`.
   "${apt[@]}" update >&2 </dev/null
   "${apt[@]}" install -y --no-install-recommends "${lacking[@]}" >&2 </dev/null
 }

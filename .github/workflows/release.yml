@@ -10,25 +10,29 @@ permissions:
 
 jobs:
   test:
-    # Later versions forbid the user namespaces that Chromium's sandbox needs.
-    runs-on: ubuntu-22.04
-    steps:
-      - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
-      - name: The tag is the version
-        run: test "$GITHUB_REF_NAME" = "v$(cargo pkgid --package tabherd | sed 's/.*[#@]//')"
-      - run: .ci/run
+    uses: ./.github/workflows/test.yml
 
   build:
     strategy:
       matrix:
-        # The oldest Ubuntu, so that the binary needs no newer C library than most machines have.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-14]
+        include:
+          # In an older Debian, so that the binary needs no newer C library than most machines have.
+          - { os: ubuntu-24.04, container: "rust:1.95-bookworm" }
+          - { os: ubuntu-24.04-arm, container: "rust:1.95-bookworm" }
+          - { os: macos-15 }
+          - { os: macos-15-intel }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     steps:
-      - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: actions/checkout@v5
+      - if: runner.os == 'macOS'
+        run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - name: The tag is the version
+        run: test "$GITHUB_REF_NAME" = "v$(cargo pkgid --package tabherd | sed 's/.*[#@]//')"
       - run: scripts/release
+      - name: Every platform makes the same npm launcher, so one is kept
+        if: matrix.os != 'ubuntu-24.04'
+        run: rm "target/dist/tabherd-${GITHUB_REF_NAME#v}.tgz"*
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}

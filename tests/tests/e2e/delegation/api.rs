@@ -44,6 +44,19 @@ async fn order(api: &ThreadApi, url: &str) -> [String; 2] {
 }
 
 #[tokio::test]
+async fn the_python_client_runs_a_goal_and_manages_a_project() {
+    let (site, model, url) = clerk().await;
+    let daemon = model.daemon().await;
+    let key = daemon.token("backend", &[&["--project-key", "--can", "browser_use"], LOCAL].concat()).await;
+    let mut shell = daemon.shell();
+    shell.args(["-c", r#"PYTHONPATH=../packages/python python3 -B fixtures/python_client.py "$0""#, &url]);
+    shell.env("TABHERD_URL", key.url).env("TABHERD_TOKEN", key.token);
+    let ended = shell.output().await.unwrap();
+    assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+    site.expect(&["two kettles"]).await;
+}
+
+#[tokio::test]
 async fn a_token_reaches_its_own_runs_and_files_and_no_others() {
     let (site, model, url) = clerk().await;
     let daemon = model.daemon().await;
