@@ -11,12 +11,12 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, Detach
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use tabherd_config::{ErrorCode, ToolError, text};
+use tabherd_config::{ErrorCode, ToolError};
 use tokio::time::timeout;
 
 use super::browser_interceptor::BrowserInterceptor;
 use super::cdp::{Connection, Event, Listener, Session};
-use super::launch::{Launched, Process, launch};
+use super::launch::{Launched, Process, explain, launch};
 use super::locate::locate;
 use super::page::{Attached, Shared, auto_attach};
 use super::page::{NetworkEvent, intercept_worker_messages};
@@ -239,23 +239,6 @@ impl Chromium {
             }
         }
     }
-}
-
-/// Says what a browser's last words mean, and the way out.
-fn explain(last_words: &str) -> String {
-    if last_words.contains("remote debugging is disallowed") {
-        return "the managed policy RemoteDebuggingAllowed forbids debugging it, as its chrome://policy shows. Ask \
-                your administrator, or install a headless shell: `npx playwright install --only-shell chromium`."
-            .to_owned();
-    }
-    let advice = match last_words.contains("sandbox") {
-        true => {
-            " Its sandbox needs user namespaces. Ubuntu's AppArmor gives those only to an installed Chrome or \
-             Chromium. In a container without them, set browser.sandbox = false."
-        }
-        false => "",
-    };
-    format!("{}{advice}", text::excerpt(last_words, 600))
 }
 
 pub(super) const BLANK: &str = "about:blank";

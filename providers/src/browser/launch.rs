@@ -9,6 +9,7 @@ use command_fds::{CommandFdExt, FdMapping};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tabherd_config::settings::BrowserSettings;
+use tabherd_config::text;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
@@ -109,6 +110,9 @@ const PREFERENCES: &str = r#"{"plugins": {"always_open_pdf_externally": true}}"#
 /// A shell script that kills the browser once the daemon is gone, which closes its stdin. Until then it keeps the
 /// browser's pipe open. Left to itself a frozen browser would never exit, and its folder would stay.
 const REAPER: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf -- "$2" || rm -rf -- "$2""#;
+
+/// Part of what a browser says as it exits under the policy `RemoteDebuggingAllowed = false`.
+const POLICY_REFUSAL: &str = "remote debugging is disallowed";
 
 impl LaunchOptions {
     fn flags(&self, folder: &Path) -> Vec<String> {
@@ -258,12 +262,30 @@ async fn last_lines(stderr: Option<ChildStderr>) -> String {
             return lines.make_contiguous().join(" ");
         }
         let line = String::from_utf8_lossy(&line).trim().to_owned();
-        // A stack trace would push out the line that gives the reason.
-        if lines.back().is_none_or(|last: &String| !last.contains("FATAL")) {
+        // A stack trace or other noise would push out the line that gives the reason.
+        if lines.back().is_none_or(|last: &String| !last.contains("FATAL") && !last.contains(POLICY_REFUSAL))
+        {
             lines.push_back(line);
         }
         if lines.len() > 3 {
             lines.pop_front();
         }
     }
+}
+
+/// Says what a browser's last words mean, and the way out.
+pub(super) fn explain(last_words: &str) -> String {
+    if last_words.contains(POLICY_REFUSAL) {
+        return "the managed policy RemoteDebuggingAllowed forbids debugging it, as its chrome://policy shows. Ask \
+                your administrator, or install a headless shell: `npx playwright install --only-shell chromium`."
+            .to_owned();
+    }
+    let advice = match last_words.contains("sandbox") {
+        true => {
+            " Its sandbox needs user namespaces. Ubuntu's AppArmor gives those only to an installed Chrome or \
+             Chromium. In a container without them, set browser.sandbox = false."
+        }
+        false => "",
+    };
+    format!("{}{advice}", text::excerpt(last_words, 600))
 }

@@ -24,7 +24,10 @@ async fn doctor_passes_over_a_browser_that_cannot_start_and_names_a_policy() {
     let managed = bin.join("chromium-headless-shell");
     let cached =
         cache.join("chromium_headless_shell-1200/chrome-headless-shell-linux64/chrome-headless-shell");
-    script(&managed, "echo 'DevTools remote debugging is disallowed by the system admin.' >&2");
+    script(
+        &managed,
+        "echo 'DevTools remote debugging is disallowed by the system admin.' >&2; printf '%s\\n' a b c d >&2",
+    );
     script(&cached, &real_browser());
     fs::create_dir(&long).unwrap();
     for (name, folder) in [("PATH", &bin), ("PLAYWRIGHT_BROWSERS_PATH", &cache), ("TMPDIR", &long)] {
