@@ -305,5 +305,5 @@ async fn what_an_editor_shows_over_its_text_is_read_too() {
     agent.click(&page.ref_of("textbox")).await.ok();
     agent.press("F1").await.ok();
     agent.call("browser_wait", json!({ "text": "Add Cursor Above" })).await.ok();
-    super::read(&agent).await.shows("port: 80").shows("Add Cursor Above").shows("Unfold All");
+    super::virtual_lists::read(&agent).await.shows("port: 80").shows("Add Cursor Above").shows("Unfold All");
 }

@@ -41,7 +41,7 @@ async fn call_whole(agent: &Agent, tool: &str, mut arguments: Value) -> Reply {
     }
 }
 
-async fn read(agent: &Agent) -> Reply {
+pub async fn read(agent: &Agent) -> Reply {
     call_whole(agent, "browser_read", json!({})).await
 }
 
