@@ -1,5 +1,7 @@
 // Goes through a list from its first row to its last, a slice of time per call, and leaves it where it was.
 
+import { reported } from "../channel.js";
+import { saveScroll } from "../dom/fade_ins.js";
 import { shown } from "../snapshot/lines.js";
 import { forgetMutations, mutations } from "../dom/mutations.js";
 import { endWatch } from "../actions/settle.js";
@@ -17,7 +19,7 @@ import {
   untilRowsDrawn,
 } from "./drawn_rows.js";
 import { Trail } from "./trail.js";
-import { contentLength, contentTop, viewOf } from "./scrollers.js";
+import { contentLength, contentTop, shiftedContent, viewOf } from "./scrollers.js";
 import { bodyOf, dismissList, sizeOfList } from "./virtual_lists.js";
 
 /** @typedef {import("./drawn_rows.js").DrawnRow} DrawnRow @typedef {{rows: DrawnRow[], top: number}} Batch */
@@ -56,17 +58,29 @@ export class Sweep {
     return scrollList(this.list, this.across, { top, left });
   }
 
+  /** Scrolls to `top`, and waits for rows that the page is still at work on, over several slices if need be.
+   * @param {number} top @returns {AsyncGenerator<Batch, {rows: DrawnRow[], loading: boolean}>} */
+  async *drawAt(top) {
+    for (let waits = 1; ; waits++) {
+      const drawn = await (this.isAwaitingRows ? untilRowsDrawn(this.list, this.across, top) : this.goTo(top));
+      this.isAwaitingRows = drawn.loading && waits < MAX_LOAD_WAITS;
+      if (!this.isAwaitingRows) return drawn;
+      yield { rows: [], top: 0 };
+    }
+  }
+
   /** Takes what `work` yields for one slice of time, or until `isEnough`. Whatever it needs drawn after a yield, it
    * must scroll to again.
    * @template T @param {AsyncGenerator<T[]>} work @param {(found: T[]) => boolean} isEnough @returns {Promise<T[]>} */
   async slice(work, isEnough) {
+    const { scroller } = this.list;
+    const restoreScroll = saveScroll(scroller ? [scroller] : []);
     const home = scrollPosition(this.list, this.across);
     const [seen, fresh, touched] = [new Map(shown), [...mutations.fresh], [...mutations.touched]];
     const deadline = performance.now() + SWEEP_SLICE;
     /** @type {T[]} */
     const found = [];
-    mutations.sweptRows =
-      this.list.grid ?? (this.list.scroller === document.scrollingElement ? null : this.list.scroller);
+    mutations.sweptRows = this.list.grid ?? (scroller === document.scrollingElement ? null : scroller);
     try {
       while (!this.finished && performance.now() < deadline && !isEnough(found)) {
         const { value, done } = await work.next();
@@ -75,7 +89,9 @@ export class Sweep {
       }
     } finally {
       [this.isAwaitingRows, mutations.sweptRows] = [false, null];
-      if (this.list.scroller || this.across) await restListAt(this.list, this.across, home, WAY_BACK_TIMEOUT);
+      // What only looked like a list has no rows to wait for.
+      if (this.dismissed && scroller && !shiftedContent(scroller)) await restoreScroll();
+      else if (scroller || this.across) await restListAt(this.list, this.across, home, WAY_BACK_TIMEOUT);
       endWatch();
       // The next list of changes is about the page as the agent saw it, and not about the rows that went by.
       shown.clear();
@@ -100,10 +116,10 @@ export class Sweep {
       return;
     }
     if (!list.confirmed) {
-      const { rows, loading } = await this.goTo(list.blankAt - list.scroller.clientHeight / 2);
+      const { rows, loading } = yield* this.drawAt(list.blankAt - list.scroller.clientHeight / 2);
       const reach = Math.min(list.scroller.clientHeight / 2, 30);
       list.confirmed =
-        loading ||
+        (loading && reported.pending) ||
         rows.some((row) => Math.abs((row.top + row.bottom) / 2 - list.blankAt) < Math.max(reach, row.bottom - row.top));
       this.dismissed = !list.confirmed;
       if (this.dismissed) {
@@ -121,18 +137,14 @@ export class Sweep {
     const trail = new Trail(extent().top);
     /** @type {Set<string>} */
     const takenSticky = new Set();
-    for (let waits = 0, stalls = 0; this.covered < MAX_SWEPT_ROWS && scroller.isConnected;) {
+    for (let stalls = 0; this.covered < MAX_SWEPT_ROWS && scroller.isConnected;) {
       const top = trail.next;
-      let { rows, loading } = await (this.isAwaitingRows
-        ? untilRowsDrawn(this.list, this.across, top)
-        : this.goTo(top));
+      let { rows, loading } = yield* this.drawAt(top);
       // The last jump is short, so the rows from before it may seem to fill the view.
       if (viewOf(scroller).bottom >= extent().bottom - 1)
         ({ rows } = await restListAt(this.list, this.across, { top, left: 0 }, WAY_BACK_TIMEOUT));
       const view = viewOf(scroller);
-      this.isAwaitingRows = loading && ++waits < MAX_LOAD_WAITS;
-      const batch = this.isAwaitingRows ? null : trail.follow(rows, view);
-      if (batch) waits = 0;
+      const batch = trail.follow(rows, view);
       this.isBroken = trail.isBroken;
       this.covered += batch?.length ?? 0;
       this.unloaded += batch?.filter((row) => isPlaceholder(row) && (loading || rowWords(row))).length ?? 0;
