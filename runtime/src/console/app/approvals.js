@@ -85,6 +85,9 @@ export function approvalsScreen(wanted) {
     };
     // The picture goes when the request is answered, perhaps elsewhere.
     if (picture) fetchPicture().then(redraw, () => {});
+    requestAnimationFrame(() =>
+      document.querySelector(".choices [aria-pressed=true]")?.scrollIntoView({ block: "nearest" }),
+    );
     return now;
   }
 

@@ -41,7 +41,7 @@ function row(entry) {
   // A board's changes are filed under the project's browser.
   const board = what.endsWith("_task") && projectOf(agent ?? "");
   const { subject, note } = recordWords(entry);
-  const facts = [effect, approval, by && `by ${outcomeLabel(by)}`, note];
+  const facts = [effect !== "other" && effect, approval, by && `by ${outcomeLabel(by)}`, note];
   return {
     cells: [
       h("span.when", formatDate(time)),

@@ -69,7 +69,7 @@ export function wallScreen() {
       "a.picture",
       { href: `#/tabs/${tab.id}`, tabindex: -1, "aria-hidden": "true", class: parked && "parked" },
       pictures.of(tab.id, parked ? null : `${card.count} ${tab.url}`),
-      parked && h("span.chip", "Parked until it is used"),
+      parked && h("span.chip", tab.url ? "Parked until it is used" : "No page is open yet"),
     );
   }
 
