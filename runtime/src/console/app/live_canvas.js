@@ -212,7 +212,7 @@ export function createLiveCanvas({ send, isHeld, size }) {
       for (let shown = null; shown !== latest;) await paint(canvas, (shown = latest)).catch(() => {});
       painting = false;
       if (canvas.ariaBusy) requestAnimationFrame(showDetail);
-      canvas.ariaBusy = null;
+      canvas.removeAttribute("aria-busy");
     },
   };
 }
