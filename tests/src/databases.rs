@@ -1,4 +1,5 @@
 //! Real databases in temporary folders: a SQLite file, or Debian's PostgreSQL or MariaDB on loopback.
+//! With `TABHERD_TEST_MYSQL` set to the folder of MySQL's programs, that stands in for MariaDB.
 
 use std::fs::{self, File};
 use std::os::unix::fs::chown;
@@ -13,6 +14,7 @@ use crate::{ReservedPort, eventually};
 
 /// Neither server runs as root.
 const NOBODY: u32 = 65534;
+const MAX_RECURSION: u64 = 10_000;
 const SQLITE_CLIENT: &str = "
 import sqlite3, sys
 database = sqlite3.connect(sys.argv[1], isolation_level=None)
@@ -51,6 +53,11 @@ impl Database {
         database
     }
 
+    /// Whether it is MySQL itself that stands in for MariaDB.
+    pub fn is_mysql(&self) -> bool {
+        self.engine == Engine::MariaDb && mysql_program("mysqld").is_some()
+    }
+
     /// The server can write here.
     pub fn folder(&self) -> &Path {
         self.folder.path()
@@ -78,6 +85,16 @@ impl Database {
                 "(with recursive c(n) as (select 1 union all select n + 1 from c where n < {count}) select n from c) c"
             ),
             Engine::Postgres => format!("(select generate_series(1, {count}) n) c"),
+            Engine::MariaDb if self.is_mysql() => {
+                // It stores a recursive query's rows before it gives the first, so very many come from a join.
+                let (last, rows) = match count {
+                    ..=MAX_RECURSION => (count, "n from k"),
+                    _ => (1000, "k.n * a.n * b.n * c.n n from k, k a, k b, k c"),
+                };
+                format!(
+                    "(with recursive k(n) as (select 1 union all select n + 1 from k where n < {last}) select {rows}) c"
+                )
+            }
             Engine::MariaDb => format!("(select seq n from seq_1_to_{count}) c"),
         }
     }
@@ -100,20 +117,32 @@ impl Database {
 
     async fn start_mariadb(&mut self) {
         let data = format!("--datadir={}/data", self.folder().display());
-        let small =
-            ["--no-defaults", &data, "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"];
-        let setup = ["--auth-root-authentication-method=normal", "--skip-test-db"];
-        succeed(self.unprivileged("mariadb-install-db".into()).args(small).args(setup)).await.unwrap();
-        let mut server = self.unprivileged(which::which("mariadbd").unwrap_or("/usr/sbin/mariadbd".into()));
-        server.args(small).args([
-            "--bind-address=127.0.0.1",
-            "--skip-name-resolve",
-            "--max-allowed-packet=64M",
-        ]);
+        let small = ["--no-defaults", &data, "--innodb-flush-log-at-trx-commit=0"];
+        let mut server;
+        if let Some(mysqld) = mysql_program("mysqld") {
+            succeed(self.unprivileged(mysqld.clone()).args(small).arg("--initialize-insecure"))
+                .await
+                .unwrap();
+            server = self.unprivileged(mysqld);
+            // A hash join would fill the disk before it gave its first row.
+            server.args(small).args([
+                "--skip-log-bin",
+                "--mysqlx=off",
+                "--optimizer-switch=block_nested_loop=off",
+            ]);
+            server.arg(format!("--cte-max-recursion-depth={MAX_RECURSION}"));
+        } else {
+            let log = "--innodb-log-file-size=8M";
+            let setup = [log, "--auth-root-authentication-method=normal", "--skip-test-db"];
+            succeed(self.unprivileged("mariadb-install-db".into()).args(small).args(setup)).await.unwrap();
+            server = self.unprivileged(which::which("mariadbd").unwrap_or("/usr/sbin/mariadbd".into()));
+            server.args(small).arg(log);
+        }
+        server.args(["--bind-address=127.0.0.1", "--skip-name-resolve", "--max-allowed-packet=64M"]);
         server
             .args([format!("--port={}", self.port), format!("--socket={}/socket", self.folder().display())]);
         self.serve(server, "mysql").await;
-        let user = format!("grant all on *.* to ada identified by '{}'", Self::PASSWORD);
+        let user = format!("create user ada identified by '{}'; grant all on *.* to ada", Self::PASSWORD);
         self.client("mysql", &format!("create database shop character set utf8mb4; {user}")).await.unwrap();
     }
 
@@ -153,7 +182,7 @@ impl Database {
             Engine::MariaDb => {
                 let text = "--default-character-set=utf8mb4";
                 (
-                    "mariadb".into(),
+                    mysql_program("mysql").unwrap_or("mariadb".into()),
                     vec!["--no-defaults", &socket, text, "-NB", "-uroot", "-D", database, "-e"],
                 )
             }
@@ -172,6 +201,10 @@ impl Drop for Database {
             std::thread::sleep(std::time::Duration::from_millis(5));
         }
     }
+}
+
+fn mysql_program(name: &str) -> Option<PathBuf> {
+    std::env::var_os("TABHERD_TEST_MYSQL").map(|folder| Path::new(&folder).join(name))
 }
 
 /// Debian keeps them off the path, in a folder for each version.

@@ -43,7 +43,7 @@ pub struct Server {
     /// Is used instead of the host and port.
     pub(super) socket: Option<PathBuf>,
     pub(super) database: Option<String>,
-    /// `sslmode`, `sslrootcert`, `sslcert`, `sslkey` and `options`.
+    /// `sslmode`, `sslrootcert`, `sslcert`, `sslkey`, `options`, `channel_binding` and `schema`.
     pub(super) settings: BTreeMap<&'static str, String>,
 }
 
@@ -178,6 +178,11 @@ impl Server {
             "sslcert" => "sslcert",
             "sslkey" => "sslkey",
             "options" if self.engine == Engine::Postgres => "options",
+            "schema" if self.engine == Engine::Postgres => "schema",
+            "channelbinding" if self.engine == Engine::Postgres => match &*value {
+                "disable" | "prefer" | "require" => "channel_binding",
+                _ => return Err("channel_binding is disable, prefer or require".to_owned()),
+            },
             _ => {
                 match key {
                     "user" => self.user = value,
@@ -186,10 +191,11 @@ impl Server {
                     "port" => self.port = value.parse().map_err(|_| "the port is not a number")?,
                     "dbname" => self.database = Some(value),
                     // Common in pasted addresses, and Tabherd sets each itself.
-                    "applicationname" | "charset" | "connecttimeout" => {}
+                    "applicationname" | "charset" | "connecttimeout" | "connectionlimit" | "pooltimeout" => {}
                     _ => {
                         return Err("the options after ? are sslmode, sslrootcert, sslcert, sslkey, host, \
-                                    socket, port, user, password, dbname and, for PostgreSQL, options"
+                                    socket, port, user, password, dbname and, for PostgreSQL, options, schema and \
+                                    channel_binding"
                             .to_owned());
                     }
                 }
@@ -241,6 +247,7 @@ mod tests {
             "postgres://ada:12#hunter@db/shop",
             "postgres://ada:12?hunter@db/shop",
             "postgres://ada@db/shop?pwd=hunter",
+            "postgres://ada@db/shop?channel_binding=hunter",
             "postgres:ada:hunter",
             "postgres://db/hunter",
             "host=db password=hunter",

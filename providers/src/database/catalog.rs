@@ -91,7 +91,11 @@ const MYSQL: Queries = Queries {
     parts: "select kind, name, definition from (
             select 1 as part, ordinal_position as place, 'column' as kind, convert(column_name using utf8mb4) as name,
                 concat_ws(' ', convert(column_type using utf8mb4), if(is_nullable = 'NO', 'not null', null),
-                    concat('default ', nullif(convert(column_default using utf8mb4), 'NULL')),
+                    concat('default ', case
+                        when version() like '%MariaDB%' then nullif(convert(column_default using utf8mb4), 'NULL')
+                        when column_default is null or numeric_precision is not null or extra like '%GENERATED%'
+                            then convert(column_default using utf8mb4)
+                        else quote(convert(column_default using utf8mb4)) end),
                     nullif(convert(extra using utf8mb4), ''),
                     concat('-- ', nullif(convert(column_comment using utf8mb4), ''))) as definition
                 from information_schema.columns where table_schema = ? and table_name = ?

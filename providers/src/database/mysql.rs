@@ -97,8 +97,11 @@ impl Session for MySqlConnection {
         let more: String = names.iter().map(|name| format!(", {name} = ?")).collect();
         let mut set =
             sqlx::query::<MySql>(AssertSqlSafe(format!("set @statement = ?{more}"))).bind(sql.as_str());
-        for param in params {
-            set = match (param, param.as_i64(), param.as_f64()) {
+        for (param, is_count) in params.iter().zip(row_count_marks(sql, params.len())) {
+            // MySQL takes only an integer there, and some clients write every number with a point, or as text.
+            let count =
+                text_of(param).filter(|_| is_count).and_then(|text| text.trim_end_matches(".0").parse().ok());
+            set = match (param, param.as_i64().or(count), param.as_f64()) {
                 (Value::Bool(truth), ..) => set.bind(*truth),
                 (_, Some(whole), _) => set.bind(whole),
                 (_, _, Some(number)) if param.is_f64() => set.bind(number),
@@ -154,6 +157,22 @@ impl Driver for MySql {
     fn affected(done: &MySqlQueryResult) -> u64 {
         done.rows_affected()
     }
+}
+
+/// Whether each of the `count` parameters is one of `LIMIT` or `OFFSET`. None is if quoted text has a `?` too.
+fn row_count_marks(sql: &str, count: usize) -> Vec<bool> {
+    if sql.matches('?').count() != count {
+        return vec![false; count];
+    }
+    let mut is_count = false;
+    let mark = |before: &str| {
+        let before = before.trim_end_matches(|c: char| c.is_whitespace() || c.is_ascii_digit() || c == ',');
+        let word = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+        is_count = is_count && before.is_empty()
+            || ["limit", "offset"].iter().any(|it| word.eq_ignore_ascii_case(it));
+        is_count
+    };
+    sql.split('?').take(count).map(mark).collect()
 }
 
 /// Parses `sslmode`, in MySQL's words or PostgreSQL's.

@@ -37,7 +37,7 @@ impl Session for PgConnection {
             .username(&server.user)
             .password(server.password.as_ref().map_or("", ExposeSecret::expose_secret))
             .database(server.database.as_ref().unwrap_or(&server.user))
-            .ssl_mode(server.settings.get("sslmode").map_or("prefer", String::as_str).parse()?)
+            .ssl_mode(ssl_mode(server).parse()?)
             .application_name("tabherd")
             .disable_statement_logging();
         for (&name, value) in &server.settings {
@@ -46,6 +46,7 @@ impl Session for PgConnection {
                 "sslcert" => options.ssl_client_cert(value),
                 "sslkey" => options.ssl_client_key(value),
                 "options" => options.options(startup_options(value)),
+                "schema" => options.options([("search_path", format!("\"{}\"", value.replace('"', "\"\"")))]),
                 _ => options,
             };
         }
@@ -144,6 +145,15 @@ impl Driver for Postgres {
 
     fn affected(done: &PgQueryResult) -> u64 {
         done.rows_affected()
+    }
+}
+
+/// The driver has no channel binding. What that guards against, a server in the middle, a checked certificate does too.
+fn ssl_mode(server: &Server) -> &str {
+    let setting = |name: &str| server.settings.get(name).map(String::as_str);
+    match (setting("channel_binding"), setting("sslmode")) {
+        (Some("require"), mode) if mode != Some("verify-ca") => "verify-full",
+        (_, mode) => mode.unwrap_or("prefer"),
     }
 }
 

@@ -61,17 +61,17 @@ pub async fn values_are_shown_as_they_are(shop: &Shop) {
     let mariadb = [
         ("cast('12345678901234567890.123' as decimal(30, 4))", "12345678901234567890.1230"),
         ("cast('2024-02-29 12:00:00.5' as datetime(3))", "2024-02-29 12:00:00.500"),
-        ("cast('0000-00-00' as date)", "0000-00-00"),
+        ("(select day from kinds)", "0000-00-00"),
         ("cast('-100:00:01' as time)", "-100:00:01"),
         ("18446744073709551615", "18446744073709551615"),
-        ("(select doc from kinds)", "{\"a\": 1.50}"),
+        ("(select doc from kinds)", "{\"a\": 1.5}"),
         ("(select data from kinds)", "0x00ff"),
         ("(select mood from kinds)", "sad"),
         ("cast('ab' as binary)", "0x6162"),
         ("1 || 0", "1"),
     ];
-    let kinds = "create table kinds (doc json, data blob, mood enum('sad'));
-                 insert into kinds values ('{\"a\": 1.50}', x'00ff', 'sad')";
+    let kinds = "set sql_mode = ''; create table kinds (doc json, data blob, mood enum('sad'), day date);
+                 insert into kinds values ('{\"a\": 1.5}', x'00ff', 'sad', '0000-00-00')";
     shop.database.sql(shop.pick("select 1", "create type mood as enum ('sad')", kinds)).await;
     for (value, shown) in everywhere.iter().chain(shop.pick(&sqlite[..], &postgres, &mariadb)) {
         shop.read(&format!("select {value} as v"))
@@ -102,6 +102,9 @@ pub async fn parameters_fit_any_type_and_stay_values(shop: &Shop) {
     shop.query("shop", "select ? as a, ? as b", json!(["it's \\ é", null]))
         .await
         .shows("| it's \\ é | NULL |");
+    shop.query("shop", "select name from people order by id limit ? offset ?", json!([1.0, "1"]))
+        .await
+        .shows("| name |\n| Bob |\n</page>");
     shop.query("shop", "select count(*) from people having count(*) > ?", json!([1])).await.shows("| 2 |");
     shop.query("shop", sql, json!([2])).await.refused("invalid_argument").shows("has 3 parameters");
     shop.query("shop", "select name from people where id = ?", json!([2.0])).await.shows("| Bob |");
@@ -130,7 +133,6 @@ pub async fn a_read_only_connection_changes_nothing(shop: &Shop) {
     let everywhere = [
         "delete from orders",
         "/* select */ UPDATE orders set note = 'x'",
-        "delete from orders returning id",
         "drop table orders",
         "create temporary table t (a integer)",
     ];
@@ -157,7 +159,7 @@ pub async fn a_read_only_connection_changes_nothing(shop: &Shop) {
         "truncate orders",
         "call commit_and_wipe()",
         "optimize table orders",
-        "analyze /* select */ table orders persistent for all",
+        "analyze /* select */ table orders",
         "cache index orders in default",
         "flush tables",
         "kill 0",
@@ -169,8 +171,11 @@ pub async fn a_read_only_connection_changes_nothing(shop: &Shop) {
          create function wipe() returns int begin delete from orders; return 1; end //
          create procedure commit_and_wipe() begin commit; set tx_read_only = 0; delete from orders; end //",
     );
-    shop.database.sql(routines).await;
-    for sql in everywhere.iter().chain(shop.pick(&sqlite[..], &postgres, &mariadb)) {
+    // MySQL has another name for that variable, and no RETURNING.
+    let is_mysql = shop.database.is_mysql();
+    shop.database.sql(&routines.replace("tx_", if is_mysql { "transaction_" } else { "tx_" })).await;
+    let returning = (!is_mysql).then_some(&"delete from orders returning id");
+    for sql in everywhere.iter().chain(returning).chain(shop.pick(&sqlite[..], &postgres, &mariadb)) {
         let reply = shop.read(sql).await;
         assert_eq!(reply.code(), Some("not_allowed"), "{sql}: {}", reply.text);
     }
@@ -234,9 +239,12 @@ pub async fn each_write_asks_and_runs_once(shop: &Shop) {
     shop.allow(insert(3).await).await.refused("invalid_argument");
     assert_eq!(count().await, "3");
 
+    let is_mysql = shop.database.is_mysql();
+    let returning = if is_mysql { "" } else { "returning id" };
     let many =
-        format!("insert into people select n + 10, n from {} returning id", shop.database.numbers(1500));
-    shop.allow(shop.query("till", &many, json!([])).await).await.shows("changed: 1500").shows("note: cut");
+        format!("insert into people select n + 10, n from {} {returning}", shop.database.numbers(1500));
+    let reply = shop.allow(shop.query("till", &many, json!([])).await).await.shows("changed: 1500");
+    assert_eq!(reply.text.contains("note: cut"), !is_mysql);
     assert_eq!(count().await, "1503");
     let upkeep = shop.pick(
         &["vacuum", "pragma journal_mode = wal", "pragma journal_mode = delete"][..],

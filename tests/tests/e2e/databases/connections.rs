@@ -111,3 +111,16 @@ async fn the_file_can_be_edited_and_a_yes_does_not_follow_an_edit() {
     removing.await.shows("connections.json, line 7").shows("twice");
     assert_eq!(fs::read_to_string(&file).unwrap(), twice);
 }
+
+pub async fn an_address_is_taken_as_hosts_and_libraries_write_it(shop: &Shop) {
+    shop.database
+        .sql(r#"create schema "Old shop"; create table "Old shop".people as select 'Eve' as name"#)
+        .await;
+    let url = |options: &str| format!("{}?{options}", shop.database.url());
+    let old = url("schema=Old%20shop&channel_binding=prefer&connection_limit=1");
+    shop.allow(super::add(&shop.agent, "old", &old, false).await).await.ok();
+    shop.query("old", "select name from people", json!([])).await.shows("| Eve |");
+    // This server has no certificate that could stand in for the binding.
+    let bound = super::add(&shop.agent, "bound", &url("channel_binding=require"), false).await;
+    shop.allow(bound).await.refused("navigation_failed").shows("TLS");
+}

@@ -93,6 +93,7 @@ async fn sqlite() {
 async fn postgres() {
     let mut shop = every_case(Engine::Postgres).await;
     connections::a_password_is_kept_only_in_the_vault(&mut shop).await;
+    connections::an_address_is_taken_as_hosts_and_libraries_write_it(&shop).await;
     connections::the_daemon_s_own_variables_are_not_lent(&shop.database).await;
 }
 
