@@ -1,15 +1,21 @@
 //! Whose browser a tab is in.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{DebugAddress, ToolError};
+use tabherd_config::{DebugAddress, ErrorCode, ToolError};
 use tabherd_providers::browser::{BrowserContext, Chromium, UserTab};
 use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Loan;
 use crate::profile::ContextLease;
+
+/// How long one call waits to be let into a person's browser. The attempt goes on for the next.
+const CONNECT_WAIT: Duration = Duration::from_secs(25);
 
 #[derive(Clone, Default)]
 pub enum BrowserKind {
@@ -65,21 +71,51 @@ pub struct Remote {
     pub address: DebugAddress,
     /// It comes from `browser.remote`, and not from `browser_connect`.
     pub standing: bool,
-    lease: Mutex<Option<Arc<ContextLease>>>,
+    link: Mutex<Link>,
+}
+
+#[derive(Default)]
+enum Link {
+    #[default]
+    Closed,
+    /// It outlasts a call, since the browser asks its user anew for each attempt.
+    Connecting(AbortOnDropHandle<Result<Arc<Chromium>, ToolError>>),
+    Open(Arc<ContextLease>),
 }
 
 impl Remote {
     pub fn new(address: DebugAddress, standing: bool) -> Arc<Self> {
-        Arc::new(Self { address, standing, lease: Mutex::default() })
+        Arc::new(Self { address, standing, link: Mutex::default() })
     }
 
-    /// Connects, if that has not been done or the browser has gone since.
+    /// Connects, if that has not been done or the browser has gone since. Fails with `busy` while the browser asks its user.
     pub async fn lease(&self) -> Result<Arc<ContextLease>, ToolError> {
-        let mut current = self.lease.lock().await;
-        if let Some(lease) = current.clone().filter(|lease| !lease.context().browser().has_exited()) {
-            return Ok(lease);
+        let deadline = Instant::now() + CONNECT_WAIT;
+        let mut link = self.link.lock().await;
+        loop {
+            *link = match &mut *link {
+                Link::Open(lease) if !lease.context().browser().has_exited() => return Ok(lease.clone()),
+                Link::Open(_) | Link::Closed => {
+                    let address = self.address.clone();
+                    let attempt = tokio::spawn(async move { Chromium::connect(&address).await });
+                    Link::Connecting(AbortOnDropHandle::new(attempt))
+                }
+                Link::Connecting(attempt) => {
+                    let ended = timeout_at(deadline, attempt).await.map_err(|_| self.awaits_consent())?;
+                    *link = Link::Closed;
+                    let browser = ended.map_err(|_| self.awaits_consent())??;
+                    let lease = Arc::new(ContextLease::foreign(BrowserContext::user_default(browser)));
+                    *link = Link::Open(lease.clone());
+                    return Ok(lease);
+                }
+            };
         }
-        let context = BrowserContext::user_default(Chromium::connect(&self.address).await?);
-        Ok(current.insert(Arc::new(ContextLease::foreign(context))).clone())
+    }
+
+    fn awaits_consent(&self) -> ToolError {
+        ErrorCode::Busy.because(format!(
+            "The browser at {} has not let Tabherd in yet. Ask the person to press Allow there, and then open a page.",
+            self.address
+        ))
     }
 }

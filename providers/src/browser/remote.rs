@@ -25,8 +25,11 @@ use super::page::{FirstDocument, Ownership};
 use super::{BrowserContext, Chromium, Page, PageResult, RequestInterceptor};
 use crate::http::root_cause;
 
-/// Long enough for Chrome to ask its user whether to let us in.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Long enough for a person to notice that Chrome asks whether to let us in.
+const CONSENT_TIMEOUT: Duration = Duration::from_mins(10);
+/// Where a Chrome takes connections whose debugging was turned on in `chrome://inspect`. It serves nothing else.
+const CONSENT_PATH: &str = "/devtools/browser";
 
 /// One of the person's own tabs.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -47,11 +50,11 @@ impl UserTab {
 
 impl Chromium {
     pub async fn connect(address: &DebugAddress) -> Result<Arc<Self>, ToolError> {
-        let socket = tokio::time::timeout(CONNECT_TIMEOUT, open_socket(address)).await;
+        let socket = tokio::time::timeout(CONSENT_TIMEOUT, open_socket(address)).await;
         let socket = socket.unwrap_or_else(|_| Err("it gave no answer".to_owned())).map_err(|why| {
-            let advice = "Start Chrome or Edge with --remote-debugging-port and a --user-data-dir of its own";
+            let advice = "Turn remote debugging on at chrome://inspect/#remote-debugging, and press Allow when the browser asks";
             ErrorCode::NavigationFailed
-                .because(format!("There is no browser to connect to at {address}: {why}. {advice}."))
+                .because(format!("Connecting to a browser at {address} failed: {why}. {advice}."))
         })?;
         let (ours, theirs) = tokio::io::duplex(1 << 16);
         tokio::spawn(relay(socket, theirs));
@@ -71,6 +74,7 @@ async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>
     }
     let builder =
         reqwest::Client::builder().no_proxy().http1_only().redirect(reqwest::redirect::Policy::none());
+    let builder = builder.connect_timeout(CONNECT_TIMEOUT);
     let client = tokio::task::spawn_blocking(|| builder.build())
         .await
         .map_err(|error| error.to_string())?
@@ -78,23 +82,25 @@ async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>
     let mut url = address.over_http();
     if !address.is_websocket() {
         url.set_path("/json/version");
-        let asked = client
-            .get(url.clone())
-            .send()
-            .await
-            .and_then(reqwest::Response::error_for_status)
-            .map_err(root_cause)?;
-        let version: Version =
-            asked.json().await.map_err(|_| "what answers there is not a browser".to_owned())?;
-        // Only the path: the answer must not lead to a host that nobody approved.
-        url.set_path(version.socket.path());
+        let asked = client.get(url.clone()).timeout(CONNECT_TIMEOUT).send().await.map_err(root_cause)?;
+        if asked.status() == StatusCode::NOT_FOUND {
+            url.set_path(CONSENT_PATH);
+        } else {
+            let version = asked.error_for_status().map_err(root_cause)?.json::<Version>().await;
+            // Only the path: the answer must not lead to a host that nobody approved.
+            url.set_path(
+                version.map_err(|_| "what answers there is not a browser".to_owned())?.socket.path(),
+            );
+        }
     }
     let request = client.get(url).header(header::CONNECTION, "Upgrade").header(header::UPGRADE, "websocket");
     let request =
         request.header(header::SEC_WEBSOCKET_VERSION, "13").header(header::SEC_WEBSOCKET_KEY, generate_key());
     let response = request.send().await.map_err(root_cause)?;
-    if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-        return Err(format!("it answered {}", response.status()));
+    match response.status() {
+        StatusCode::SWITCHING_PROTOCOLS => {}
+        StatusCode::FORBIDDEN => return Err("it refused the connection".to_owned()),
+        other => return Err(format!("it answered {other}")),
     }
     let largest = Some(MAX_MESSAGE_BYTES as usize);
     let config = WebSocketConfig::default().max_frame_size(largest).max_message_size(largest);

@@ -246,3 +246,41 @@ async fn the_agent_s_copies_and_passkeys_stay_out_of_their_browser_and_their_own
     person.notify_one();
     site.expect(&["NotAllowedError", "TypeError", "TypeError"]).await;
 }
+
+/// Stands before `theirs` as a Chrome does that was opened through `chrome://inspect`, and gives its address.
+async fn socket_only(theirs: &Theirs) -> String {
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+
+    let version = http_client().get(format!("{}/json/version", theirs.address)).send().await.unwrap();
+    let version: Value = version.json().await.unwrap();
+    let socket = version["webSocketDebuggerUrl"].as_str().unwrap().trim_start_matches("ws://").to_owned();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    tokio::spawn(async move {
+        let (host, path) = socket.split_once('/').unwrap();
+        loop {
+            let (mut client, mut line) = (BufReader::new(listener.accept().await.unwrap().0), String::new());
+            client.read_line(&mut line).await.unwrap();
+            if line.starts_with("GET /devtools/browser") {
+                let mut browser = tokio::net::TcpStream::connect(host).await.unwrap();
+                browser.write_all(format!("GET /{path} HTTP/1.1\r\n").as_bytes()).await.unwrap();
+                tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut browser).await });
+            } else {
+                client
+                    .write_all(b"HTTP/1.1 404 Not Found\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
+                    .await
+                    .unwrap();
+                tokio::spawn(async move { tokio::io::copy(&mut client, &mut tokio::io::sink()).await });
+            }
+        }
+    });
+    address
+}
+
+#[tokio::test]
+async fn a_browser_that_serves_only_its_socket_is_connected_to() {
+    let daemon = Daemon::with_settings(&[("browser.allow_connect", "true")]).await;
+    let mut theirs = Theirs::start(&daemon).await;
+    theirs.address = socket_only(&theirs).await;
+    connected(&daemon, &theirs).await.goto("<h1>Their browser</h1>").await.shows("Their browser");
+}

@@ -70,8 +70,12 @@ async fn connect_to(context: Context, address: DebugAddress) -> Result<Reply, To
         return ask(&context, address.to_string(), summary, None).await;
     }
     let remote = Remote::new(address, false);
-    remote.lease().await?;
-    context.thread().send(UseRemote(Some(remote))).await?;
+    let connected = remote.lease().await;
+    // While the browser asks its user, the thread keeps the attempt for its next call.
+    if connected.as_ref().err().is_none_or(|error| error.code == ErrorCode::Busy) {
+        context.thread().send(UseRemote(Some(remote))).await?;
+    }
+    connected?;
     Ok(Reply::note("connected; browser_navigate and browser_open now open background tabs in that browser"))
 }
 
