@@ -60,18 +60,17 @@ impl Dns {
         timeout_at(asked + LOOKUP_TIMEOUT, answer).await.ok().flatten()
     }
 
-    /// Where `origin` leads at this moment, for a caller that will connect to just those addresses.
-    pub async fn addresses(&self, origin: &Origin) -> Vec<IpAddr> {
+    /// Where `origin` leads at this moment, for a caller that will connect to just those addresses. `None` if the
+    /// resolver has not answered in time.
+    pub async fn addresses(&self, origin: &Origin) -> Option<Vec<IpAddr>> {
         match origin.host() {
-            Host::Ipv4(address) => vec![(*address).into()],
-            Host::Ipv6(address) => vec![(*address).into()],
+            Host::Ipv4(address) => Some(vec![(*address).into()]),
+            Host::Ipv6(address) => Some(vec![(*address).into()]),
             // As in browsers, no resolver has a say in these.
             Host::Domain(_) if origin.is_loopback() => {
-                vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
+                Some(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()])
             }
-            Host::Domain(name) => {
-                timeout(OWN_REQUEST_TIMEOUT, (self.look_up)(name.clone())).await.unwrap_or_default()
-            }
+            Host::Domain(name) => within(OWN_REQUEST_TIMEOUT, (self.look_up)(name.clone())).await,
         }
     }
 
@@ -87,18 +86,20 @@ impl Dns {
         // A task, so that a caller who gives up leaves no half-made answer to run out of time.
         let (asked, addresses) = (Instant::now(), (self.look_up)(name.to_owned()));
         let task = tokio::spawn(async move {
-            let addresses = timeout(CACHE_TTL, addresses).await.ok()?;
-            // A late failure is the resolver's own time-out.
-            if addresses.is_empty() && asked.elapsed() >= LOOKUP_TIMEOUT {
-                return None;
-            }
-            let is_private = addresses.into_iter().any(is_private_address);
+            let is_private = within(CACHE_TTL, addresses).await?.into_iter().any(is_private_address);
             Some(if is_private { Resolved::Private } else { Resolved::Public })
         });
         let answer = task.map(|ended| ended.ok().flatten()).boxed().shared();
         answers.insert(name.to_owned(), (asked, answer.clone()));
         (asked, answer)
     }
+}
+
+/// `None` if it takes longer, or fails late, which is the resolver's own time-out.
+async fn within(limit: Duration, look_up: BoxFuture<'static, Vec<IpAddr>>) -> Option<Vec<IpAddr>> {
+    let asked = Instant::now();
+    let found = timeout(limit, look_up).await.ok();
+    found.filter(|addresses| !addresses.is_empty() || asked.elapsed() < LOOKUP_TIMEOUT)
 }
 
 #[cfg(test)]

@@ -104,12 +104,30 @@ impl BrowserSettings {
         let rules: Vec<Vec<&str>> =
             flags.flat_map(|rules| rules.split(',')).map(|rule| rule.split_whitespace().collect()).collect();
         let named = |verb: &str| {
-            let fits =
-                |pattern: &str| pattern.strip_prefix('*').map_or(host == pattern, |end| host.ends_with(end));
-            rules.iter().any(|rule| matches!(rule[..], [word, pattern, ..] if word.eq_ignore_ascii_case(verb) && fits(pattern)))
+            rules.iter().any(|rule| matches!(rule[..], [word, pattern, ..] if word.eq_ignore_ascii_case(verb) && fits_host(pattern, host)))
         };
         named("MAP") && !named("EXCLUDE")
     }
+
+    /// Whether `origin` counts as public when its look-up times out. Behind a proxy the resolver may never answer, and
+    /// then a certificate has to show that the name was not pointed at somebody's private host.
+    pub fn presumes_public(&self, origin: &Origin) -> bool {
+        let host = origin.host().to_string();
+        let is_bypassed = |rule: &String| {
+            let rule = rule.rsplit("://").next().and_then(|rule| rule.split(':').next()).unwrap_or_default();
+            fits_host(&rule.to_lowercase(), &host)
+        };
+        self.proxy.is_some()
+            && origin.is_https()
+            && !self.insecure_origins.contains(origin)
+            && !self.proxy_bypass.iter().any(is_bypassed)
+    }
+}
+
+/// Whether `host` fits a pattern in one of the browser's flags, where a first `*` or dot stands for any start.
+fn fits_host(pattern: &str, host: &str) -> bool {
+    let end = pattern.strip_prefix('*').or(pattern.starts_with('.').then_some(pattern));
+    end.map_or(host == pattern, |end| host.ends_with(end))
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -107,3 +107,27 @@ fn each_switch_governs_its_own_capabilities() {
     assert_eq!(settings.disabling_switch(Capability::Tasks, &shop), None);
     assert_eq!(settings.disabling_switch(Capability::Computer, &blog).unwrap(), "computer.enabled");
 }
+
+#[test]
+fn a_name_without_an_answer_is_public_only_by_a_certificate_behind_a_proxy() {
+    let direct = BrowserSettings {
+        proxy_bypass: vec!["*.corp.example".to_owned(), ".lab.example:443".to_owned()],
+        insecure_origins: vec!["https://nas.example".parse().unwrap()],
+        ..BrowserSettings::default()
+    };
+    let proxied = BrowserSettings { proxy: Some("http://proxy:3128".to_owned()), ..direct.clone() };
+    for (origin, is_public) in [
+        ("https://news.example", true),
+        ("http://news.example", false),
+        ("https://wiki.corp.example", false),
+        ("https://ci.lab.example", false),
+        ("https://nas.example", false),
+    ] {
+        let origin = origin.parse().unwrap();
+        assert_eq!(
+            (proxied.presumes_public(&origin), direct.presumes_public(&origin)),
+            (is_public, false),
+            "{origin}"
+        );
+    }
+}

@@ -116,7 +116,11 @@ async fn authorize(
     if !may(Resolved::Public)? && !may(Resolved::Private)? {
         return Ok(None);
     }
-    let addresses = context.dns().addresses(&origin).await;
+    let Some(addresses) = context.dns().addresses(&origin).await else {
+        // Only a proxy can send it now, and to any address.
+        let is_public = context.settings().values().browser.presumes_public(&origin);
+        return Ok((may(Resolved::Public)? && (is_public || may(Resolved::Private)?)).then(Vec::new));
+    };
     context.address().check_resolved(&origin, &addresses)?;
     let is_private = origin.name_to_resolve().is_some() && addresses.iter().copied().any(is_private_address);
     Ok(may(if is_private { Resolved::Private } else { Resolved::Public })?.then_some(addresses))

@@ -24,8 +24,11 @@ impl TabPolicy<'_> {
         let resolved = match name.filter(|name| !self.0.services.settings.values().browser.maps_host(name)) {
             Some(name) => match self.0.services.dns.resolve(name).await {
                 Some(resolved) => resolved,
-                // A proxy looks names up for itself, and behind one the resolver may never answer.
-                None if self.0.services.settings.values().browser.proxy.is_some() => Resolved::Public,
+                None if origin
+                    .is_some_and(|it| self.0.services.settings.values().browser.presumes_public(it)) =>
+                {
+                    Resolved::Public
+                }
                 // Either guess could open something: a grant covers plain http and every port of a private host.
                 None => match self.with_policy(|policy| policy.decide(origin, Resolved::Public, action)) {
                     Verdict::Allow => Resolved::Private,
