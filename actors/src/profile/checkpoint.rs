@@ -149,12 +149,12 @@ impl Save<'_> {
         snapshot: Option<StorageSnapshot>,
         extent: Extent,
     ) -> Result<(), ToolError> {
-        let bytes = snapshot.as_ref().map(StorageSnapshot::bytes);
+        let bytes = snapshot.as_ref().map_or(0, StorageSnapshot::bytes);
         let apply = |storage: &mut OriginStorage| {
-            snapshot.into_iter().for_each(|snapshot| snapshot.apply_to(storage));
-            Unrestored::missing_from(storage).resources
+            let reasons = snapshot.map(|snapshot| snapshot.apply_to(storage)).unwrap_or_default();
+            (Unrestored::missing_from(storage).resources, reasons)
         };
-        let (staged, mut left_out) = self.store.record(key).await?.change(apply).await?;
+        let (staged, (mut left_out, reasons)) = self.store.record(key).await?.change(apply).await?;
         self.store.stage(staged);
         if extent == Extent::Brief {
             return Ok(());
@@ -163,13 +163,10 @@ impl Save<'_> {
         if self.urgency == Urgency::Background {
             // A database that is left out has been read as far as the limit.
             let databases = left_out.get(&StorageKind::Database).map_or(0, |count| *count.min(&4));
-            self.live.budget.lock().spend(bytes.unwrap_or(0) + databases * StorageKind::Database.max_bytes());
+            self.live.budget.lock().spend(bytes + databases * StorageKind::Database.max_bytes());
         }
         for kind in left_out.into_keys().filter(|kind| self.live.warned.lock().insert((key.clone(), *kind))) {
-            let why = match bytes {
-                Some(_) => format!("is over {} MiB", kind.max_bytes() >> 20),
-                None => "could not be read".to_owned(),
-            };
+            let why = reasons.get(&kind).copied().unwrap_or_default().describe(kind);
             self.live.note(
                 key,
                 format!("one {} of {key} {why}, so a crash or parking would lose it", kind.noun()),

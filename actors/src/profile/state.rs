@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use tabherd_config::{AgentName, ToolError};
-use tabherd_providers::browser::state::{Entry, Missing, OriginStorage};
+use tabherd_providers::browser::state::{Entry, OriginStorage, StorageKind};
 use tabherd_providers::browser::{Page, PageError, Seed, StorageKey, Unrestored};
 
 use super::ProfileRef;
@@ -93,43 +93,19 @@ impl ProfileState {
             }
             let session = session.clone();
             let read = move |mut storage: OriginStorage| {
-                let unsaved = describe_unsaved(&storage.missing);
-                (Seed::new(&storage, &session), Unrestored::missing_from(&mut storage), unsaved)
+                (Seed::new(&storage, &session), Unrestored::missing_from(&mut storage), storage.missing.files)
             };
             match self.store.record(key).await?.read(read).await {
-                Ok((seed, missing, unsaved)) => {
+                Ok((seed, missing, unsaved_files)) => {
                     note_loss(lease, key, missing, OUTDATED);
-                    if let Some(unsaved) = unsaved {
-                        self.report_unsaved(lease, key, &unsaved).await?;
-                    }
+                    let files = Unrestored::of_kind(StorageKind::File, unsaved_files);
+                    note_loss(lease, key, files, "an earlier version of Tabherd saved no files");
                     return Ok(seed);
                 }
                 Err(error) => note_failure(lease, key, &error.into()),
             }
         }
         Ok(tabherd_providers::blocking(move || Seed::new(&OriginStorage::default(), &session)).await)
-    }
-
-    /// Tells the agent of what is never saved, and forgets it, since this context does not have it.
-    async fn report_unsaved(
-        &mut self,
-        lease: &ContextLease,
-        key: &StorageKey,
-        unsaved: &str,
-    ) -> Result<(), ToolError> {
-        let advice = "check that you are still signed in";
-        lease.note(
-            key,
-            format!("what {key} had stored {unsaved} did not come back (it cannot be saved); {advice}"),
-        );
-        let forget = |storage: &mut OriginStorage| {
-            storage.missing.buckets = 0;
-            storage.missing.nested_frame = false;
-        };
-        let staged = self.store.record(key).await?.change(forget).await?.0;
-        self.store.stage(staged);
-        lease.unstored.store(true, std::sync::atomic::Ordering::Relaxed);
-        Ok(())
     }
 
     /// What the browser does not take is left out with a note, so that the site still opens.
@@ -147,7 +123,10 @@ impl ProfileState {
             (Err(error), _) => Err(error.into()),
         };
         match written {
-            Ok(lost) => {
+            Ok(mut lost) => {
+                let kind = StorageKind::ServiceWorker;
+                let workers = Unrestored::of_kind(kind, lost.resources.remove(&kind).unwrap_or(0));
+                note_loss(lease, key, workers, "its script could not be fetched and installed again");
                 let unsaved = Unrestored { values: lost.values, ..Unrestored::default() };
                 note_loss(lease, key, Unrestored { values: 0, ..lost }, "the browser did not take it");
                 note_loss(
@@ -207,7 +186,8 @@ impl ProfileState {
 }
 
 /// Why something is missing from a stored copy.
-pub(crate) const OUTDATED: &str = "it was too large to save, or had changed since it was last saved";
+pub(crate) const OUTDATED: &str =
+    "it was too large or could not be read, or had changed since it was last saved";
 
 /// Words what did not come back, if anything.
 pub(crate) fn describe_loss(key: &StorageKey, lost: Unrestored, why: &str) -> Option<String> {
@@ -226,16 +206,6 @@ pub(crate) fn describe_loss(key: &StorageKey, lost: Unrestored, why: &str) -> Op
             parts.join(" and ")
         )
     })
-}
-
-/// Words where the origin had storage that is never saved, if anywhere.
-fn describe_unsaved(missing: &Missing) -> Option<String> {
-    let places = [
-        (missing.buckets > 0).then_some("in named buckets"),
-        missing.nested_frame.then_some("in a frame inside another site's frame"),
-    ];
-    let places: Vec<_> = places.into_iter().flatten().collect();
-    (!places.is_empty()).then(|| places.join(" and "))
 }
 
 fn note_loss(lease: &ContextLease, key: &StorageKey, lost: Unrestored, why: &str) {

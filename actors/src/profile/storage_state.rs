@@ -48,10 +48,7 @@ impl ProfileState {
         // What the store refuses is read from where it is staged.
         drop(self.catch_up().await);
         let mut state = StorageState { cookies: self.store.cookies().await?, origins: Vec::new() };
-        for cookie in &mut state.cookies {
-            // Playwright requires it, and this is what a cookie without one gets.
-            cookie.same_site.get_or_insert_with(|| "Lax".to_owned());
-        }
+        state.cookies.iter_mut().for_each(Cookie::export);
         // The format has no place for what a frame keeps under another site.
         for key in self.store.origins().await?.into_iter().filter(|key| key.top_site.is_none()) {
             let storage = self.store.record(&key).await?.read(|storage| storage).await?;
@@ -60,9 +57,10 @@ impl ProfileState {
         Ok(state)
     }
 
-    pub async fn import(&mut self, state: StorageState) -> Result<(), ToolError> {
+    pub async fn import(&mut self, mut state: StorageState) -> Result<(), ToolError> {
+        state.cookies.iter_mut().for_each(Cookie::import);
         if let Some(at) = state.cookies.iter().position(|cookie| !cookie.is_well_formed()) {
-            let rule = "needs a name and a value without semicolons or control characters, a host as its domain, a path that starts with /, and a sameSite of Strict, Lax or None";
+            let rule = "needs a name and a value without semicolons or control characters, a host as its domain, a path that starts with /, a sameSite of Strict, Lax or None, and a site's address as any partitionKey";
             return Err(invalid(format!("cookies[{at}] {rule}")));
         }
         self.catch_up().await?;

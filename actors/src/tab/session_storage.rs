@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tabherd_providers::browser::state::{Entry, Missing, OriginStorage};
-use tabherd_providers::browser::{SessionChange, StorageKey};
+use tabherd_providers::browser::{SessionChange, StorageKey, Unrestored};
+
+use crate::profile::{OUTDATED, describe_loss};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SessionStorage {
@@ -40,14 +42,16 @@ impl SessionStorage {
         self.items.get(key).cloned().unwrap_or_default()
     }
 
-    /// Forgets the missing items, and those of the `dropped` origins. Gives how many each origin lost.
-    pub(super) fn take_losses(&mut self, dropped: &[StorageKey]) -> BTreeMap<StorageKey, usize> {
+    /// Forgets the missing items, and those of the `dropped` origins. Gives a note for each loss.
+    pub(super) fn take_losses(&mut self, dropped: &[StorageKey]) -> Vec<(StorageKey, String)> {
         let missing = std::mem::take(&mut self.missing).into_iter();
-        let mut losses: BTreeMap<_, _> = missing.map(|(key, names)| (key, names.len())).collect();
-        for (key, items) in dropped.iter().filter_map(|key| self.items.remove_entry(key)) {
-            *losses.entry(key).or_default() += items.len();
-        }
-        losses
+        let missing = missing.map(|(key, names)| (key, names.len(), OUTDATED));
+        let dropped = dropped.iter().filter_map(|key| self.items.remove_entry(key));
+        let dropped = dropped.map(|(key, items)| (key, items.len(), "this tab had that of too many sites"));
+        let note = |(key, session, why): (StorageKey, usize, &str)| {
+            describe_loss(&key, Unrestored { session, ..Unrestored::default() }, why).map(|note| (key, note))
+        };
+        missing.chain(dropped).filter_map(note).collect()
     }
 
     /// Blocks.

@@ -21,8 +21,8 @@ use super::locate::locate;
 use super::page::{Attached, Shared, auto_attach};
 use super::page::{NetworkEvent, intercept_worker_messages};
 use super::popups::PopupGuard;
-use super::workers::Workers;
 use super::{LaunchOptions, PageError, PageLoss, PageResult, watchdog};
+use super::workers::{Workers, watch_file_writes};
 
 /// Long enough for a first start from a cold disk on a busy machine.
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -205,10 +205,8 @@ impl Chromium {
         let Some(worker) = self.targets.lock().workers.of_session(session) else { return };
         worker.on_start(self.pages());
         session.post(fetch::EnableParams::default());
-        // For its sockets. It has no context yet, and gets a new one each time that it starts.
-        if self.interceptor.get().is_some() {
-            session.post(runtime::EnableParams {});
-        }
+        // For its sockets and files. It has no context yet, and gets a new one each time that it starts.
+        session.post(runtime::EnableParams {});
         session.post(RunIfWaitingForDebuggerParams {});
     }
 
@@ -263,10 +261,15 @@ impl Listener for Chromium {
                 event.read().into_iter().for_each(|it| self.on_paused(session, it))
             }
             "Inspector.targetReloadedAfterCrash" => self.start_worker(session),
-            "Runtime.executionContextCreated" => intercept_worker_messages(session, false),
+            "Runtime.executionContextCreated" => {
+                if self.interceptor.get().is_some() {
+                    intercept_worker_messages(session, false);
+                }
+                watch_file_writes(session);
+            }
             "Runtime.bindingCalled" => {
                 let worker = self.targets.lock().workers.of_session(session);
-                worker.inspect(|worker| worker.on_socket_message(self.pages(), session, event));
+                worker.inspect(|worker| worker.on_binding(self.pages(), session, event));
             }
             "Target.targetCreated" | "Fetch.requestPaused" => drop(self.on_user_tab_event(event)),
             "Target.attachedToTarget" if self.process.is_some() => {

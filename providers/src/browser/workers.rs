@@ -6,11 +6,21 @@ use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{ContinueRequestParams, FailRequestParams};
 use chromiumoxide_cdp::cdp::browser_protocol::network::ErrorReason;
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{AddBindingParams, EvaluateParams};
+use serde::Deserialize;
 use tabherd_config::Origin;
 
 use super::cdp::{Event, Session};
 use super::page::{NetworkEvent, Sent};
-use super::{BrowserContext, Shared, TargetInfo};
+use super::script::{FILE_WRITE_BINDING, FILE_WRITE_HOOK};
+use super::state::StorageKind;
+use super::{BrowserContext, Shared, TargetInfo, Unread};
+
+/// Has a worker that has just got its context report its writes to files.
+pub(super) fn watch_file_writes(worker: &Session) {
+    worker.post(AddBindingParams::new(&*FILE_WRITE_BINDING));
+    worker.post(EvaluateParams::new(&*FILE_WRITE_HOOK));
+}
 
 #[derive(Default)]
 pub(super) struct Workers {
@@ -91,7 +101,31 @@ impl Worker {
         }
     }
 
-    pub fn on_socket_message(&self, pages: Vec<Arc<Shared>>, session: &Session, event: Event<'_>) {
+    /// The worker does not know under which site it runs, nor which file it was. A document that observes the files does.
+    fn on_file_write(&self, pages: Vec<Arc<Shared>>) -> Option<()> {
+        let (context, origin) = (self.context(pages)?, Origin::of_address(&self.url)?);
+        for key in context.changes.visited_keys_of(&origin) {
+            if context.pages().iter().any(|page| page.observes_files_of(&key)) {
+                // That document may go before it has reported.
+                context
+                    .changes
+                    .mark_unread(key, Unread { local: false, kinds: StorageKind::WITH_FILES.into() });
+            } else {
+                context.changes.mark_files(key);
+            }
+        }
+        Some(())
+    }
+
+    pub fn on_binding(&self, pages: Vec<Arc<Shared>>, session: &Session, event: Event<'_>) {
+        #[derive(Deserialize)]
+        struct Called {
+            name: String,
+        }
+        if event.read::<Called>().is_some_and(|called| called.name == *FILE_WRITE_BINDING) {
+            self.on_file_write(pages);
+            return;
+        }
         self.page(pages, None).and_then(|page| page.on_socket_message(session, event));
     }
 }

@@ -54,6 +54,7 @@ mod schedules;
 mod secrets;
 mod settings;
 mod storage;
+mod storage_kinds;
 mod takeover;
 mod tasks;
 mod tokens;

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
-use tabherd_tests::{LOCAL, Shop, Tester, eventually};
+use tabherd_tests::{LOCAL, Shop, Site, Tester, eventually};
 
 use crate::checkpoints::{IN_PROFILE, MEMORY, remember, wait_for};
 
@@ -91,4 +91,27 @@ async fn a_faulty_file_is_refused_with_its_cause_and_imports_nothing() {
         assert!(refusal.contains(cause), "{refusal}");
     }
     assert_eq!(ada.daemon.list("agents").await[0]["has_profile"], false);
+}
+
+#[tokio::test]
+async fn a_partitioned_cookie_goes_in_and_out_as_playwright_has_it() {
+    let ada = Tester::start().await;
+    let (widget, file) = (ada.site.origin_named("localhost"), ada.daemon.scratch().join("state.json"));
+    ada.site.route("/widget", async |seen| Site::html(&format!("Sent: {}.", seen.header("cookie"))));
+    let cookie = json!({
+        "name": "user", "value": "ada", "domain": "localhost", "path": "/", "expires": -1.0, "httpOnly": true, "secure": true,
+        "sameSite": "None", "partitionKey": "http://127.0.0.1", "_crHasCrossSiteAncestor": true,
+    });
+    fs::write(&file, json!({"cookies": [cookie]}).to_string()).unwrap();
+    ada.daemon.cli(&["agents", "import", "ada", file.to_str().unwrap()]).await;
+    ada.navigate(&format!("{widget}/widget")).await.shows("Sent: .");
+    ada.site.page_at("/host", &format!("<iframe src={widget}/widget></iframe>"));
+    ada.navigate(&(ada.site.origin_named("127.0.0.1") + "/host")).await.ok();
+    wait_for(&ada, "Sent: user=ada.").await;
+    fs::remove_file(&file).unwrap();
+    ada.daemon.cli(&["agents", "export", "ada", file.to_str().unwrap()]).await;
+    assert_eq!(
+        serde_json::from_slice::<Value>(&fs::read(file).unwrap()).unwrap()["cookies"],
+        json!([cookie])
+    );
 }

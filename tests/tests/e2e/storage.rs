@@ -6,11 +6,11 @@ use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
 use axum::response::Redirect;
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Daemon, GRANTED, LOCAL, Site, Tester, eventually, full_browser};
+use tabherd_tests::{Agent, Daemon, LOCAL, Site, Tester, eventually, full_browser};
 
 use crate::checkpoints::{end_all, wait_for};
 
-const DATABASE: &str = "
+pub const DATABASE: &str = "
 const done = request => new Promise(resolve => request.onsuccess = request.oncomplete = () => resolve(request.result));
 async function table(name, mode) {
   const opening = indexedDB.open(name);
@@ -27,19 +27,19 @@ async function put(key, value, name = 'app') {
 const get = async key => done((await table('app')).get(key));";
 
 /// Serves `/who`, which shows the user that each kind of storage names.
-fn serve_who(site: &Site) -> String {
+pub fn serve_who(site: &Site) -> String {
     let who = "get('user').then(user => shown.textContent =
         `Database ${user ?? 'nobody'}, local ${localStorage.user ?? 'nobody'}, session ${sessionStorage.user ?? 'nobody'}.`)";
     site.page_at("/who", &format!("<p id=shown></p><script>{DATABASE};{who}</script>"))
 }
 
-fn serve_script(site: &Site, path: &str, script: &str) {
+pub fn serve_script(site: &Site, path: &str, script: &str) {
     let script = format!("{DATABASE};{script}");
     site.route(path, move |_| std::future::ready(([(CONTENT_TYPE, "text/javascript")], script.clone())));
 }
 
 /// Clicks a button that runs `script`, and waits until the tab shows "Finished", as `finish()` makes it.
-async fn run(agent: &Agent, script: &str) {
+pub async fn run(agent: &Agent, script: &str) {
     let page = format!(
         "<button onclick=go()>Go</button><p id=shown></p><script>{DATABASE};
         const finish = () => shown.textContent = 'Finished'; async function go() {{ {script} }}</script>"
@@ -48,13 +48,13 @@ async fn run(agent: &Agent, script: &str) {
     wait_for(agent, "Finished").await;
 }
 
-async fn park(daemon: &Daemon) {
+pub async fn park(daemon: &Daemon) {
     daemon.cli(&["settings", "set", "browser.idle_close", "1s"]).await;
     eventually("the browser exits", async || daemon.processes().is_empty()).await;
     daemon.cli(&["settings", "set", "browser.idle_close", "15m"]).await;
 }
 
-async fn restart(daemon: &mut Daemon) {
+pub async fn restart(daemon: &mut Daemon) {
     daemon.crash().await;
     daemon.serve().await;
 }
@@ -256,9 +256,6 @@ async fn a_worker_s_sign_out_holds_at_an_origin_that_no_page_shows() {
         // The next browser has nothing of that origin, and so no event of its own about it.
         restart(&mut daemon).await;
         run(&ada, sign_out).await;
-        // The browser tells of it a moment after the worker has its answer, and a reply then stores it.
-        tokio::time::sleep(crate::writes::TIME_TO_ESCAPE).await;
-        ada.snapshot().await.ok();
         restart(&mut daemon).await;
         ada.navigate(&who).await.ok();
         wait_for(&ada, "local nobody,").await;
@@ -402,151 +399,4 @@ async fn a_site_opens_with_a_note_when_the_browser_refuses_its_database() {
     ada.daemon.cli(&["agents", "import", "ada", &state_file(&ada, origin)]).await;
     ada.navigate(&serve_who(&ada.site)).await.ok().shows("the browser did not take it");
     wait_for(&ada, "Database nobody, local ada,").await;
-}
-
-#[tokio::test]
-async fn a_key_that_cannot_be_saved_is_named_though_its_site_sends_the_tab_elsewhere() {
-    let ada = Tester::start().await;
-    let key = "await crypto.subtle.generateKey({name: 'AES-GCM', length: 128}, false, ['encrypt'])";
-    run(&ada, &format!("await put('key', {key}); finish()")).await;
-    end_all(ada.daemon.browsers(), Signal::KILL).await;
-    let away = format!("<script>location.replace('{}')</script>", ada.site.other_origin());
-    ada.goto(&away).await.shows("Not found").shows("1 IndexedDB value of").shows("CryptoKey");
-}
-
-#[tokio::test]
-async fn storage_that_is_never_saved_is_named() {
-    let ada = Tester::start().await;
-    let inner =
-        ada.site.page_at("/inner", "<script>localStorage.user = 'ada'; top.postMessage(0, '*')</script>");
-    ada.site.page_at("/outer", &format!("<iframe src={inner}></iframe>"));
-    let outer = ada.site.other_origin() + "/outer";
-    let bucket = "await navigator.storageBuckets.open('drafts')";
-    run(&ada, &format!("{bucket}; onmessage = finish; shown.innerHTML = '<iframe src={outer}></iframe>'"))
-        .await;
-    park(&ada.daemon).await;
-    let lost = "in named buckets and in a frame inside another site's frame did not come back";
-    ada.navigate(&serve_who(&ada.site)).await.shows(lost);
-}
-
-const FILES: &str = "
-const root = await navigator.storage.getDirectory();
-async function write(folder, name, data) {
-  const stream = await (await folder.getFileHandle(name, {create: true})).createWritable();
-  await stream.write(data);
-  await stream.close();
-}";
-
-/// Serves `/files`, which shows each private file with the start of its text.
-fn serve_files(site: &Site) -> String {
-    let list = "async function list(folder) {
-          const each = async ([name, it]) => `${name}=${it.kind == 'file' ? await (await it.getFile()).slice(0, 9).text() : `(${await list(it)})`}`;
-          return (await Promise.all((await Array.fromAsync(folder)).map(each))).sort().join(' ');
-        }
-        navigator.storage.getDirectory().then(list).then(files => shown.textContent = `Files: ${files}.`)";
-    site.page_at("/files", &format!("<p id=shown></p><script>{list}</script>"))
-}
-
-#[tokio::test]
-async fn private_files_come_back_as_they_were_last_left() {
-    both_browsers(async |mut daemon, ada| {
-        let site = daemon.site.clone();
-        let files = serve_files(&site);
-        site.page_at("/finished", "Finished");
-        let in_place = "navigator.storage.getDirectory().then(async root => {
-            const file = await (await root.getFileHandle('user')).createSyncAccessHandle();
-            file.write(new TextEncoder().encode('bob')); postMessage(0) })";
-        serve_script(&site, "/worker.js", in_place);
-        let away = site.other_origin();
-        for (script, expected) in [
-            (
-                "await write(root, 'user', 'ada'); await write(await root.getDirectoryHandle('out', {create: true}), 'é', 'draft'); finish()",
-                "out=(é=draft) user=ada",
-            ),
-            ("new Worker('/worker.js').onmessage = finish", "out=(é=draft) user=bob"),
-            (&format!("await root.removeEntry('user'); location = '{away}/finished'"), "out=(é=draft)"),
-        ] {
-            run(&ada, &format!("{FILES};{script}")).await;
-            restart(&mut daemon).await;
-            ada.navigate(&files).await.lacks("did not come back");
-            wait_for(&ada, &format!("Files: {expected}.")).await;
-        }
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_private_file_past_the_limit_is_dropped_with_its_journal_and_a_note() {
-    let ada = Tester::start().await;
-    let small = "await write(root, 'user', 'ada'); await write(root, 'db', 'old'); finish()";
-    run(&ada, &format!("{FILES};{small}")).await;
-    run(&ada, &format!("{FILES}; await write(root, 'db-wal', new Uint8Array(17 << 20)); finish()")).await;
-    park(&ada.daemon).await;
-    ada.navigate(&serve_files(&ada.site)).await.shows("1 OPFS item of").shows("did not come back");
-    wait_for(&ada, "Files: user=ada.").await;
-}
-
-#[tokio::test]
-async fn a_sign_in_that_a_service_worker_keeps_in_a_cache_comes_back_until_it_is_ended() {
-    both_browsers(async |mut daemon, _| {
-        let (ada, site) = (daemon.agent("eve", GRANTED).await, daemon.site.clone());
-        let who = site.page_at("/who", "No worker.");
-        site.route("/app.css", async |_| ([(CONTENT_TYPE, "text/css")], "p {}"));
-        let worker = "export {}; oninstall = e => e.waitUntil(caches.open('assets').then(it => it.add('/app.css')));
-            onfetch = e => { if (e.request.url.endsWith('/who')) e.respondWith(caches.match('/user').then(it => it ?? new Response('Nobody.'))) }";
-        serve_script(&site, "/service.js", worker);
-        for (script, shown) in [
-            (
-                "await (await caches.open('me')).put('/user', new Response('Ada.'));
-                navigator.serviceWorker.register('/service.js', {type: 'module'}); await navigator.serviceWorker.ready",
-                "Ada.",
-            ),
-            ("await (await caches.open('me')).delete('/user')", "Nobody."),
-            ("await (await navigator.serviceWorker.ready).unregister()", "No worker."),
-        ] {
-            run(&ada, &format!("{script}; finish()")).await;
-            restart(&mut daemon).await;
-            ada.navigate(&who).await.shows(shown).lacks("did not come back");
-        }
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_key_that_can_be_exported_comes_back() {
-    let ada = Tester::start().await;
-    let key = "await crypto.subtle.importKey('raw', new Uint8Array(16).fill(7), {name: 'HMAC', hash: 'SHA-256'}, true, ['sign'])";
-    run(&ada, &format!("await put('keys', {{main: {key}}}); finish()")).await;
-    end_all(ada.daemon.browsers(), Signal::KILL).await;
-    let check = "const bytes = await crypto.subtle.exportKey('raw', (await get('keys')).main);
-        if (new Uint8Array(bytes)[15] == 7) finish()";
-    run(&ada, check).await;
-}
-
-#[tokio::test]
-async fn another_site_s_frame_gets_back_what_it_stored_under_that_site_only() {
-    both_browsers(async |mut daemon, ada| {
-        let site = daemon.site.clone();
-        serve_who(&site);
-        let (who, widget) = (site.other_origin() + "/who", site.other_origin() + "/widget");
-        site.route("/out", async |_| [("clear-site-data", "\"storage\"")]);
-        let sign_in = "localStorage.user = sessionStorage.user = 'ada'; put('user', 'ada')";
-        for (script, shown) in [
-            (sign_in, "Database ada, local ada, session ada."),
-            ("fetch('/out')", "Database nobody, local nobody, session nobody."),
-        ] {
-            site.page_at(
-                "/widget",
-                &format!("<script>{DATABASE};{script}.then(() => parent.postMessage(0, '*'))</script>"),
-            );
-            run(&ada, &format!("onmessage = finish; shown.innerHTML = '<iframe src={widget}></iframe>'"))
-                .await;
-            restart(&mut daemon).await;
-            ada.goto(&format!("<iframe src={who}></iframe>")).await.lacks("did not come back");
-            wait_for(&ada, shown).await;
-            ada.navigate(&who).await.ok();
-            wait_for(&ada, "Database nobody, local nobody, session nobody.").await;
-        }
-    })
-    .await;
 }

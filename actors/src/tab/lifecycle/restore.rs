@@ -7,7 +7,7 @@ use super::saver::Saver;
 use crate::tab::TabRef;
 
 /// Each costs a navigation as the tab reopens.
-const MAX_OTHER_SESSIONS: usize = 8;
+const MAX_OTHER_SESSIONS: usize = 32;
 
 /// Gives a blank page its session storage, and the context what the `wanted` origin had stored. When
 /// the page is `going_back`, no gate can hold its document up, so that can bring the storage with it.

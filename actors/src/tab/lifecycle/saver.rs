@@ -1,15 +1,13 @@
 //! Stores what a reply is about to show: where the tab is, and what its page has written.
 
-use std::collections::BTreeMap;
-
 use tabherd_config::ToolError;
 use tabherd_providers::blocking;
-use tabherd_providers::browser::{Extent, StorageKey, Unrestored};
+use tabherd_providers::browser::{Extent, StorageKey};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::LivePage;
-use crate::profile::{OUTDATED, RETRY_INTERVAL, describe_loss, pause_after};
+use crate::profile::{RETRY_INTERVAL, pause_after};
 use crate::tab::TabRef;
 use crate::tab::handle::PageFacts;
 
@@ -24,13 +22,13 @@ pub(super) struct Saver {
     paused_until: Option<Instant>,
     /// When a checkpoint that the store refused is tried again.
     retry_at: Option<Instant>,
-    /// How many items did not come back, for the next reply that shows the origin.
-    pub lost_sessions: BTreeMap<StorageKey, usize>,
+    /// Notes on the session storage that did not come back, for the next reply that shows the origin.
+    pub lost_sessions: Vec<(StorageKey, String)>,
 }
 
 impl Saver {
     pub fn new(tab: TabRef) -> Self {
-        Self { tab, merge: None, paused_until: None, retry_at: None, lost_sessions: BTreeMap::new() }
+        Self { tab, merge: None, paused_until: None, retry_at: None, lost_sessions: Vec::new() }
     }
 
     pub fn publish(&self, page: &LivePage) {
@@ -136,8 +134,7 @@ impl Saver {
     /// through counts too: a site that has lost its sign-in may send the tab elsewhere at once.
     fn tell_agent(&mut self, page: &LivePage) {
         for key in &page.take_visited_keys() {
-            let session = self.lost_sessions.remove(key).unwrap_or(0);
-            let lost = describe_loss(key, Unrestored { session, ..Unrestored::default() }, OUTDATED);
+            let lost = self.lost_sessions.extract_if(.., |(of, _)| of == key).map(|(_, note)| note);
             page.lease.take_notes(key).into_iter().chain(lost).for_each(|note| self.tab.note(note));
         }
     }

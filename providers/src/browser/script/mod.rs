@@ -29,6 +29,18 @@ pub static SOCKET_GATE: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
+/// The function by which a worker reports that it has written to a file.
+pub static FILE_WRITE_BINDING: LazyLock<String> = LazyLock::new(|| format!("tabherdFile{}", *CHANNEL));
+
+/// Runs in shared and service workers.
+pub static FILE_WRITE_HOOK: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "(()=>{{'use strict';{}reportFileWrites('{}')}})()",
+        bundle(&modules!("main_world": "file_writes")),
+        *FILE_WRITE_BINDING
+    )
+});
+
 /// Runs in the page's own world.
 pub static MAIN_WORLD_HOOK: LazyLock<String> = LazyLock::new(|| {
     format!(
@@ -86,7 +98,7 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-/// Runs in the isolated world of a document whose origin may have files, and gives whether it has.
+/// Runs in the isolated world of a document whose origin may have files, and gives the kinds that have.
 pub static FILE_WATCH: LazyLock<String> = LazyLock::new(|| {
     format!("(()=>{{'use strict';{}return watchFiles()}})()", bundle(&modules!("isolated": "storage/files")))
 });
@@ -96,7 +108,7 @@ pub fn storage_call(call: &str) -> String {
     static MODULES: LazyLock<String> = LazyLock::new(|| {
         bundle(&modules!(
             "isolated": "storage/values" "storage/databases" "storage/files" "storage/caches" "storage/service_workers"
-            "storage/origin_storage"
+            "storage/buckets" "storage/origin_storage"
         ))
     });
     format!("(()=>{{'use strict';{}return {call}}})()", *MODULES)

@@ -20,6 +20,7 @@ use super::update::StorageUpdate;
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_UNANSWERED: usize = 256;
 const MAX_SET_COOKIES: usize = 256;
+const MAX_VISITED: usize = 2000;
 /// A new page listens for the writes of this many origins, whose workers may still run.
 const MAX_RECENT_ORIGINS: usize = 32;
 /// An origin that makes up more names of a kind than this between two saves has all counted as changed.
@@ -41,7 +42,8 @@ struct State {
     unanswered: HashMap<String, Instant>,
     has_workers: bool,
     worker_origins: BTreeSet<StorageKey>,
-    recent_origins: VecDeque<StorageKey>,
+    /// The keys that have had a document, the latest first.
+    visited: VecDeque<StorageKey>,
     buckets_made: HashMap<StorageKey, Arc<OnceCell<()>>>,
 }
 
@@ -64,18 +66,18 @@ impl Unread {
 pub struct OriginChanges {
     /// The site sent `Clear-Site-Data`.
     wiped: bool,
-    /// A frame of it inside another site's frame has stored something.
-    nested_frame: bool,
     pub(crate) local: StorageUpdate,
     /// The names of the resources that have been written to.
     written: BTreeMap<StorageKind, BTreeSet<String>>,
+    /// The kinds of which any resource may have been.
+    rewritten: BTreeSet<StorageKind>,
     pub unread: Unread,
 }
 
 impl OriginChanges {
     /// Whether `apply_to` has anything to do.
     pub fn affects_stored_copy(&self) -> bool {
-        self.wiped || self.nested_frame || !self.local.is_empty() || !self.written.is_empty()
+        self.wiped || !self.local.is_empty() || !self.written.is_empty() || !self.rewritten.is_empty()
     }
 
     /// Brings a stored copy up to date, and takes out what is out of date until it has been read. Blocks.
@@ -83,13 +85,13 @@ impl OriginChanges {
         if self.wiped {
             *storage = OriginStorage::default();
         }
-        storage.missing.nested_frame |= self.nested_frame;
         self.local.apply_to(storage);
-        for (kind, mut written) in self.written {
+        for kind in self.rewritten {
             let (stored, missing) = storage.of_kind(kind);
-            if written.len() > MAX_NAMES {
-                written = stored.iter().map(|resource| resource.name.clone()).collect();
-            }
+            missing.extend(stored.drain(..).map(|resource| resource.name));
+        }
+        for (kind, written) in self.written {
+            let (stored, missing) = storage.of_kind(kind);
             stored.retain(|resource| !written.contains(&resource.name));
             missing.extend(written);
         }
@@ -131,16 +133,21 @@ impl ChangeLog {
             changes.unread.kinds.insert(kind);
             if let Some(name) = name {
                 let written = changes.written.entry(kind).or_default();
-                written.extend((written.len() <= MAX_NAMES).then_some(name));
+                if written.len() < MAX_NAMES {
+                    written.insert(name);
+                } else {
+                    changes.rewritten.insert(kind);
+                }
             }
         });
     }
 
-    /// Records a write to the storage that the browser calls `name`, if that is a nested frame's.
-    pub(crate) fn mark_nested_frame(&self, name: &str) {
-        if let Some(key) = StorageKey::of_nested_frame(name) {
-            self.change(key, |changes| changes.nested_frame = true);
-        }
+    /// Records that a file of unknown name has been written to, in any bucket.
+    pub(crate) fn mark_files(&self, key: StorageKey) {
+        self.change(key, |changes| {
+            changes.unread.kinds.extend(StorageKind::WITH_FILES);
+            changes.rewritten.extend(StorageKind::WITH_FILES);
+        });
     }
 
     /// Is set once the origin has been given a bucket, which lasts until it is wiped.
@@ -184,14 +191,18 @@ impl ChangeLog {
     }
 
     pub(crate) fn visit(&self, key: &StorageKey) {
-        let recent = &mut self.state.lock().recent_origins;
-        recent.retain(|other| other != key);
-        recent.push_front(key.clone());
-        recent.truncate(MAX_RECENT_ORIGINS);
+        let visited = &mut self.state.lock().visited;
+        visited.retain(|other| other != key);
+        visited.push_front(key.clone());
+        visited.truncate(MAX_VISITED);
     }
 
-    pub(crate) fn recent_origins(&self) -> VecDeque<StorageKey> {
-        self.state.lock().recent_origins.clone()
+    pub(crate) fn recent_origins(&self) -> Vec<StorageKey> {
+        self.state.lock().visited.iter().take(MAX_RECENT_ORIGINS).cloned().collect()
+    }
+
+    pub(crate) fn visited_keys_of(&self, origin: &Origin) -> Vec<StorageKey> {
+        self.state.lock().visited.iter().filter(|key| key.origin == *origin).cloned().collect()
     }
 
     /// Whether cookies can change with no event: the protocol has none for cookies as such.

@@ -14,19 +14,28 @@ const NESTED_FRAME_MARK: &str = "/^31";
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct StorageKey {
-    /// The site of the tab's own document, if that is another one.
+    /// The site of the tab's own document, if that or a frame between the two is of another site than `origin`.
     pub top_site: Option<Origin>,
     pub origin: Origin,
 }
 
 impl StorageKey {
-    /// The key of `origin` in a tab whose own document is at `top`.
-    pub fn under(origin: Origin, top: &Origin) -> Self {
-        Self { top_site: Some(top.schemeful_site()).filter(|site| *site != origin.schemeful_site()), origin }
+    /// The key of `origin` within another site's document, in a tab whose own document is at `top`.
+    pub(crate) fn partitioned(origin: Origin, top: &Origin) -> Self {
+        Self { top_site: Some(top.schemeful_site()), origin }
+    }
+
+    /// Whether it is that of a site's own frame inside another site's.
+    pub(crate) fn is_nested(&self) -> bool {
+        self.top_site.as_ref().is_some_and(|top| *top == self.origin.schemeful_site())
     }
 
     /// Reads a stored name, or the browser's. `None` for storage that is partitioned in any other way.
     pub fn parse(name: &str) -> Option<Self> {
+        if let Some(origin) = name.strip_suffix(NESTED_FRAME_MARK) {
+            let origin: Origin = origin.parse().ok()?;
+            return Some(Self::partitioned(origin.clone(), &origin));
+        }
         match name.split_once(TOP_SITE_MARK) {
             Some((origin, top)) => {
                 Some(Self { top_site: Some(top.parse().ok()?), origin: origin.parse().ok()? })
@@ -35,20 +44,13 @@ impl StorageKey {
         }
     }
 
-    /// The first party whose frame inside another site's has the storage that the browser calls `name`.
-    pub(crate) fn of_nested_frame(name: &str) -> Option<Self> {
-        Self::parse(name.strip_suffix(NESTED_FRAME_MARK)?)
-    }
-
-    /// The reverse of [`Self::of_nested_frame`].
-    pub(crate) fn nested_frame_name(&self) -> Option<String> {
-        self.top_site.is_none().then(|| format!("{}{NESTED_FRAME_MARK}", self.origin))
-    }
-
     /// Its name in the store.
     pub fn name(&self) -> String {
-        let partition = self.top_site.as_ref().map(|top| format!("{TOP_SITE_MARK}{top}"));
-        format!("{}{}", self.origin, partition.unwrap_or_default())
+        match &self.top_site {
+            Some(_) if self.is_nested() => format!("{}{NESTED_FRAME_MARK}", self.origin),
+            Some(top) => format!("{}{TOP_SITE_MARK}{top}", self.origin),
+            None => self.origin.to_string(),
+        }
     }
 
     pub(crate) fn protocol_name(&self) -> String {
@@ -79,6 +81,7 @@ impl TryFrom<String> for StorageKey {
 impl fmt::Display for StorageKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.top_site {
+            Some(_) if self.is_nested() => write!(f, "{} inside another site's frame", self.origin),
             Some(top) => write!(f, "{} in a frame of {top}", self.origin),
             None => self.origin.fmt(f),
         }

@@ -28,8 +28,31 @@ pub struct StorageSnapshot(pub(crate) Box<RawValue>);
 #[derive(Deserialize)]
 struct Read {
     items: Option<BTreeMap<String, Option<String>>>,
-    resources: BTreeMap<StorageKind, BTreeMap<String, Option<Vec<Resource>>>>,
-    buckets: Option<usize>,
+    /// Each is a list of [`Resource`], or a [`LeftOut`].
+    resources: BTreeMap<StorageKind, BTreeMap<String, Box<RawValue>>>,
+}
+
+/// Why a resource was not read.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LeftOut {
+    TooLarge,
+    /// Others of its kind have taken the origin's share.
+    NoRoom,
+    #[default]
+    Unreadable,
+}
+
+impl LeftOut {
+    pub fn describe(self, kind: StorageKind) -> String {
+        match self {
+            Self::TooLarge => format!("is over {} MiB", kind.max_bytes() >> 20),
+            Self::NoRoom => {
+                format!("does not fit in {} MiB with the others", StorageKind::MAX_ORIGIN_BYTES >> 20)
+            }
+            Self::Unreadable => "could not be read".to_owned(),
+        }
+    }
 }
 
 impl StorageSnapshot {
@@ -37,14 +60,15 @@ impl StorageSnapshot {
         self.0.get().len()
     }
 
-    /// Replaces the parts of a stored copy that were read. Blocks.
-    pub fn apply_to(self, storage: &mut OriginStorage) {
+    /// Replaces the parts of a stored copy that were read, and says why one of a kind is missing. Blocks.
+    pub fn apply_to(self, storage: &mut OriginStorage) -> BTreeMap<StorageKind, LeftOut> {
+        let mut reasons = BTreeMap::new();
         let mut json = serde_json::from_str::<String>(self.0.get()).unwrap_or_default().into_bytes();
         replace_lone_surrogates(&mut json);
-        let Ok(Read { items, resources, buckets }) = serde_json::from_slice(&json) else {
-            return tracing::warn!("what a page read of its storage has an unknown shape");
+        let Ok(Read { items, resources }) = serde_json::from_slice(&json) else {
+            tracing::warn!("what a page read of its storage has an unknown shape");
+            return reasons;
         };
-        storage.missing.buckets = buckets.unwrap_or(storage.missing.buckets);
         if let Some(items) = items {
             (storage.local, storage.missing.items) = Default::default();
             for (name, value) in items {
@@ -64,12 +88,16 @@ impl StorageSnapshot {
             stored.drain(..).for_each(|it| current.entry(it.name.clone()).or_default().push(it));
             missing.clear();
             for (name, found) in read {
-                match found.or_else(|| current.remove(&name)) {
+                match serde_json::from_str(found.get()).ok().or_else(|| current.remove(&name)) {
                     Some(found) => stored.extend(found),
-                    None => drop(missing.insert(name)),
+                    None => {
+                        missing.insert(name);
+                        reasons.insert(kind, serde_json::from_str(found.get()).unwrap_or_default());
+                    }
                 }
             }
         }
+        reasons
     }
 }
 
@@ -90,8 +118,8 @@ impl Seed {
             session: &'a [Entry],
             resources: BTreeMap<StorageKind, &'a Vec<Resource>>,
         }
-        let OriginStorage { local, databases, opfs, caches, service_workers, missing: _ } = storage;
-        let all = StorageKind::ALL.into_iter().zip([databases, opfs, caches, service_workers]);
+        let OriginStorage { local, databases, opfs, caches, buckets, service_workers, missing: _ } = storage;
+        let all = StorageKind::ALL.into_iter().zip([databases, opfs, caches, buckets, service_workers]);
         let resources: BTreeMap<_, _> = all.filter(|(_, stored)| !stored.is_empty()).collect();
         let only_local = session.is_empty() && resources.is_empty();
         if only_local && local.is_empty() {
@@ -123,11 +151,13 @@ pub struct Unrestored {
 }
 
 impl Unrestored {
+    pub fn of_kind(kind: StorageKind, count: usize) -> Self {
+        Self { resources: [(kind, count)].into(), ..Self::default() }
+    }
+
     /// What a stored copy lacks.
     pub fn missing_from(storage: &mut OriginStorage) -> Self {
-        let mut resources =
-            BTreeMap::from(StorageKind::ALL.map(|kind| (kind, storage.of_kind(kind).1.len())));
-        *resources.entry(StorageKind::File).or_default() += storage.missing.files;
+        let resources = BTreeMap::from(StorageKind::ALL.map(|kind| (kind, storage.of_kind(kind).1.len())));
         Self { local: storage.missing.items.len(), resources, ..Self::default() }
     }
 }

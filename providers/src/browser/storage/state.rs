@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tabherd_config::Origin;
 
 /// The browser's quota for an origin's local storage, in UTF-16 units of names and values.
 pub const MAX_LOCAL_STORAGE_UNITS: usize = 5 << 20;
@@ -27,7 +28,27 @@ pub struct Cookie {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub same_site: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub partition_key: Option<Value>,
+    pub partition_key: Option<PartitionKey>,
+    /// Goes with a partition key in Playwright's form.
+    #[serde(rename = "_crHasCrossSiteAncestor", default, skip_serializing_if = "Option::is_none")]
+    has_cross_site_ancestor: Option<bool>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a partitionKey is the address of a site, such as https://example.com")]
+pub enum PartitionKey {
+    /// As Playwright has it.
+    Site(String),
+    /// As the browser and the store have it.
+    Partition(Partition),
+}
+
+/// Where a partitioned cookie (CHIPS) is sent.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Partition {
+    pub top_level_site: String,
+    pub has_cross_site_ancestor: bool,
 }
 
 fn root_path() -> String {
@@ -54,17 +75,20 @@ pub enum StorageKind {
     /// A file or a folder at the top of the origin private file system (OPFS).
     File,
     Cache,
+    /// A named storage bucket, with its databases, files and caches.
+    Bucket,
     ServiceWorker,
 }
 
 impl StorageKind {
-    pub const ALL: [Self; 4] = [Self::Database, Self::File, Self::Cache, Self::ServiceWorker];
+    pub const ALL: [Self; 5] = [Self::Database, Self::File, Self::Cache, Self::Bucket, Self::ServiceWorker];
+    pub(crate) const WITH_FILES: [Self; 2] = [Self::File, Self::Bucket];
     /// The most JSON that is saved of one kind for an origin.
-    pub(crate) const MAX_ORIGIN_BYTES: usize = 16 << 20;
+    pub const MAX_ORIGIN_BYTES: usize = 16 << 20;
 
     /// The most JSON that is saved under one name, which is read whole after each write.
     pub fn max_bytes(self) -> usize {
-        if self == Self::File { Self::MAX_ORIGIN_BYTES } else { 4 << 20 }
+        if Self::WITH_FILES.contains(&self) { Self::MAX_ORIGIN_BYTES } else { 4 << 20 }
     }
 
     pub fn noun(self) -> &'static str {
@@ -72,6 +96,7 @@ impl StorageKind {
             Self::Database => "IndexedDB database",
             Self::File => "OPFS item",
             Self::Cache => "cache",
+            Self::Bucket => "storage bucket",
             Self::ServiceWorker => "service worker",
         }
     }
@@ -90,12 +115,14 @@ pub struct OriginStorage {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub caches: Vec<Resource>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub buckets: Vec<Resource>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub service_workers: Vec<Resource>,
     #[serde(skip_serializing_if = "Missing::is_empty")]
     pub missing: Missing,
 }
 
-/// A database, a file, a folder, a cache or a service worker. All that is in a folder has the folder's name.
+/// A database, a file, a folder, a cache, a bucket or a service worker. All that is in a folder has the folder's name.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "StoredResource")]
 pub struct Resource {
@@ -114,13 +141,10 @@ pub struct Missing {
     pub databases: BTreeSet<String>,
     pub opfs: BTreeSet<String>,
     pub caches: BTreeSet<String>,
+    pub named_buckets: BTreeSet<String>,
     pub service_workers: BTreeSet<String>,
     /// How many files an earlier release has counted, which saved none.
     pub files: usize,
-    /// How many named storage buckets it has, none of which is saved.
-    pub buckets: usize,
-    /// It has stored something in a frame inside another site's frame, under its own site. That is not saved.
-    pub nested_frame: bool,
 }
 
 impl Missing {
@@ -140,6 +164,7 @@ impl OriginStorage {
             StorageKind::Database => (&mut self.databases, &mut self.missing.databases),
             StorageKind::File => (&mut self.opfs, &mut self.missing.opfs),
             StorageKind::Cache => (&mut self.caches, &mut self.missing.caches),
+            StorageKind::Bucket => (&mut self.buckets, &mut self.missing.named_buckets),
             StorageKind::ServiceWorker => (&mut self.service_workers, &mut self.missing.service_workers),
         }
     }
@@ -181,6 +206,29 @@ impl Cookie {
                 .any(|text| text.contains(|c: char| c.is_control() || c == ';'))
             && self.path.starts_with('/')
             && matches!(self.same_site.as_deref(), None | Some("Strict" | "Lax" | "None"))
+            && match &self.partition_key {
+                Some(PartitionKey::Partition(it)) => Origin::of_address(&it.top_level_site).is_some(),
+                other => other.is_none(),
+            }
+    }
+
+    /// Rewrites a cookie of the browser's as Playwright takes it.
+    pub fn export(&mut self) {
+        // Playwright requires it, and this is what a cookie without one gets.
+        self.same_site.get_or_insert_with(|| "Lax".to_owned());
+        if let Some(PartitionKey::Partition(partition)) = self.partition_key.clone() {
+            self.has_cross_site_ancestor = Some(partition.has_cross_site_ancestor);
+            self.partition_key = Some(PartitionKey::Site(partition.top_level_site));
+        }
+    }
+
+    /// The reverse of [`Self::export`].
+    pub fn import(&mut self) {
+        let has_cross_site_ancestor = self.has_cross_site_ancestor.take().unwrap_or(true);
+        if let Some(PartitionKey::Site(site)) = self.partition_key.clone() {
+            let partition = Partition { top_level_site: site.clone(), has_cross_site_ancestor };
+            self.partition_key = (!site.is_empty()).then_some(PartitionKey::Partition(partition));
+        }
     }
 
     pub fn replaces(&self, other: &Self) -> bool {

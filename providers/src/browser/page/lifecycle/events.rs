@@ -220,7 +220,7 @@ impl Shared {
             "frameDetached" => self.mark_documents_changed(),
             // No request is paused for a document that a service worker makes.
             "frameStartedNavigating" if !about.url.ends_with(SEED_PATH) => {
-                self.track_resources(self.storage_key(about.frame_id == self.target, &about.url))
+                self.track_resources(self.storage_key(&about.frame_id, &about.url))
             }
             _ => {}
         }
@@ -306,7 +306,7 @@ impl Shared {
         let is_main = before.is_some();
         if !url.ends_with(SEED_PATH) {
             self.mark_documents_changed();
-            let key = self.storage_key(is_main, &url).filter(|_| !is_error_page);
+            let key = self.storage_key(&committed.id, &url).filter(|_| !is_error_page);
             self.state().storage.visited.extend(key);
         }
         if !is_error_page {

@@ -163,7 +163,8 @@ impl Shared {
             .filter(|body| body.len() <= MAX_BODY_BYTES)
             .map(Arc::from);
         let headers = headers.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
-        let storage_key = kind.is_document().then(|| self.storage_key(is_main, url.as_str())).flatten();
+        let frame_id = if is_main { &self.target } else { &frame_id };
+        let storage_key = kind.is_document().then(|| self.storage_key(frame_id, url.as_str())).flatten();
         let request =
             Request { url, method, kind, body, document, headers, source, redirected, revisit, storage_key };
         let worker_navigation = StopLoading(is_by_worker.then(|| self.session.clone()));
@@ -255,7 +256,8 @@ fn patterns_for(interception: Interception) -> Vec<RequestPattern> {
         request_stage: None,
     };
     match interception {
-        Interception::Documents => vec![pattern((Document, "*"))],
+        // A shared worker's script is `Other`. Once that has come, it is too late to intercept the worker's requests.
+        Interception::Documents => [Document, Other].map(|kind| pattern((kind, "*"))).into(),
         // A picture or a script acts only by its query. That of a script mostly holds a version alone.
         Interception::Writes => [Document, Xhr, Fetch, Ping, EventSource, Other]
             .map(|kind| (kind, "*"))

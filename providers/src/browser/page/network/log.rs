@@ -127,7 +127,7 @@ impl RequestLog {
             .for_each(|request| (request.id, request.error) = (None, Some(String::new())));
     }
 
-    pub(super) fn set_cookies(&mut self, id: &str, lines: &str) {
+    pub(crate) fn set_cookies(&mut self, id: &str, lines: &str) {
         let lines = cut(lines, MAX_PART_BYTES).to_owned();
         if let Some(request) = self.find(id) {
             request.set_cookies = lines;

@@ -23,7 +23,6 @@ use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Navigation;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
-use crate::browser::page::storage::events::frames_with_storage;
 use crate::browser::{Interception, Page, PageEvent, Shared, State, StorageKey, Unread, pdf};
 use crate::charset;
 
@@ -73,9 +72,6 @@ pub struct OpenRequest {
     pub status: Option<u16>,
     pub posted: bool,
     pub error: Option<String>,
-    /// The origin of each hop, and how many of them have been answered.
-    hops: Vec<Option<Origin>>,
-    answers: usize,
     /// What its answers have cleared with `Clear-Site-Data`.
     cleared: Vec<StorageKey>,
     /// It was made while the agent did not have the page.
@@ -93,6 +89,13 @@ impl NetworkState {
 
     pub fn is_posting(&self) -> bool {
         self.open.iter().any(|(id, open)| open.posted && open.loader == *id)
+    }
+
+    /// Records that an answer to `request` has cleared `key`, unless that request has ended.
+    pub(crate) fn note_cleared(&mut self, request: &str, key: StorageKey) {
+        if let Some(open) = self.open.get_mut(request) {
+            open.cleared.push(key);
+        }
     }
 
     /// A document's request has the id of its loader.
@@ -165,15 +168,6 @@ struct Challenge {
     origin: String,
 }
 
-/// A response's headers as they came, which only `responseReceivedExtraInfo` has.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct RawHeaders {
-    request_id: String,
-    headers: HashMap<String, String>,
-    cookie_partition_key: Option<serde_json::Value>,
-}
-
 impl Shared {
     pub(crate) fn on_network(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
         match event.method {
@@ -186,10 +180,16 @@ impl Shared {
                 about => self.on_paused(session, about?, None),
             },
             "Fetch.authRequired" => self.on_challenge(session, event.read()?),
-            "Network.requestWillBeSent" => self.on_sent(session, event.read()?),
+            "Network.requestWillBeSent" => {
+                let about: NetworkEvent = event.read()?;
+                let (id, origin) = (about.request_id.clone(), Origin::of_address(&about.request.url));
+                self.on_sent(session, about);
+                self.on_hop(&id, origin?);
+            }
             "Network.responseReceived" => {
                 let NetworkEvent { request_id, response, .. } = event.read()?;
                 self.changes().request_answered(&request_id);
+                self.on_last_hop(&request_id);
                 let (mut state, status) = (self.state(), response.status);
                 state.request_log.answered(&request_id, Some(session), response);
                 let open = state.network.open.get_mut(&request_id)?;
@@ -202,7 +202,7 @@ impl Shared {
                 drop(state);
                 self.log_failure(&failed?);
             }
-            "Network.responseReceivedExtraInfo" => self.on_headers(event.read()?)?,
+            "Network.responseReceivedExtraInfo" => self.on_headers(event.read()?),
             "Network.webSocketHandshakeResponseReceived" | "Network.webSocketClosed" => {
                 self.changes().mark_cookies()
             }
@@ -228,46 +228,6 @@ impl Shared {
             }
             _ => {}
         }
-        Some(())
-    }
-
-    fn on_headers(&self, RawHeaders { request_id, headers, cookie_partition_key }: RawHeaders) -> Option<()> {
-        let header = |name: &str| headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
-        let clears = header("clear-site-data").map(|(_, types)| types);
-        if clears.is_some() || header("set-cookie").is_some() {
-            self.changes().mark_cookies();
-        }
-        let clears_storage =
-            clears.is_some_and(|types| types.contains("\"storage\"") || types.contains("\"*\""));
-        let mut state = self.state();
-        header("set-cookie")
-            .into_iter()
-            .for_each(|(_, lines)| state.request_log.set_cookies(&request_id, lines));
-        let Some(open) = state.network.open.get_mut(&request_id) else {
-            // The headers have overtaken the request's own event, so any origin here may have sent them.
-            let shown = frames_with_storage(&state).filter(|_| clears_storage);
-            shown.for_each(|(key, _)| self.changes().mark_unread(key, Unread::all()));
-            return None;
-        };
-        open.answers += 1;
-        let origin = open.hops.get(open.answers - 1).or(open.hops.last())?.clone()?;
-        // Under another site, a response reaches only what is kept apart for that site.
-        let top = cookie_partition_key.and_then(|key| Origin::of_address(key["topLevelSite"].as_str()?));
-        let key = StorageKey::under(origin.clone(), top.as_ref().unwrap_or(&origin));
-        for line in header("set-cookie")
-            .filter(|_| key.top_site.is_none())
-            .iter()
-            .flat_map(|(_, lines)| lines.lines())
-        {
-            self.changes().note_set_cookie(origin.clone(), line.to_owned());
-        }
-        // The browser heeds only a secure origin.
-        if !clears_storage || !(origin.is_https() || origin.is_loopback()) {
-            return None;
-        }
-        open.cleared.push(key.clone());
-        drop(state);
-        self.on_clear_site_data(key);
         Some(())
     }
 
@@ -312,8 +272,7 @@ impl Shared {
         }
         let Sent { method, url, .. } = about.request;
         // A redirect keeps the id.
-        let mut earlier = state.network.open.remove(&about.request_id).unwrap_or_default();
-        earlier.hops.push(Origin::of_address(&url));
+        let earlier = state.network.open.remove(&about.request_id).unwrap_or_default();
         let open = OpenRequest {
             label: format!("{method} {url}"),
             loader: about.loader_id,

@@ -54,7 +54,7 @@ impl Shared {
             source,
             redirected: false,
             revisit: false,
-            storage_key: self.storage_key(true, address),
+            storage_key: self.storage_key(&self.target, address),
         };
         let (page, decision) = (self.clone(), self.interceptor().decide(&request));
         tokio::spawn(async move {

@@ -26,6 +26,8 @@ use crate::browser::state::StorageKind;
 use crate::browser::{Extent, PageError, PageResult, Seed, StorageKey, StorageSnapshot, Unrestored};
 
 pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
+/// The other site, inside whose frame a nested frame's storage is reached. It is a secure context that may embed plain http.
+const FOREIGN_SITE: &str = "http://tabherd.localhost";
 /// How long reading storage may take. A page can hold up a database for ever without having hung.
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// A brief reading leaves out values that are longer.
@@ -118,6 +120,19 @@ impl Shared {
         }
     }
 
+    async fn until_shown(&self, key: &StorageKey) -> PageResult<DocumentId> {
+        let shown = |state: &State| frames_with_storage(state).find(|(of, _)| of == key)?.1.document();
+        self.until(Instant::now() + READ_TIMEOUT, shown).await?.ok_or(PageError::DocumentGone)
+    }
+
+    /// Whether a document here has the storage of `key`, and so observes its files.
+    pub(in crate::browser) fn observes_files_of(&self, key: &StorageKey) -> bool {
+        let state = self.state();
+        let mut frames = frames_with_storage(&state).filter(|(of, _)| of == key);
+        state.lost.is_none()
+            && frames.any(|(_, frame)| !frame.url.ends_with(SEED_PATH) && !frame.is_fetching())
+    }
+
     pub(in crate::browser) fn has_dialog_on_site_of(&self, key: &StorageKey) -> bool {
         let state = self.state();
         let mut shown = state.frames.iter().filter_map(|frame| Origin::of_address(&frame.origin));
@@ -152,9 +167,26 @@ impl Page {
     /// Shows an empty document that has the storage of `key`.
     async fn enter_storage(&self, key: &StorageKey) -> PageResult<DocumentId> {
         let Some(top) = &key.top_site else { return self.enter(&key.origin, "").await };
-        self.enter(top, &format!("<iframe src=\"{}{SEED_PATH}\"></iframe>", key.origin)).await?;
-        let shown = |state: &State| frames_with_storage(state).find(|(of, _)| of == key)?.1.document();
-        self.0.until(Instant::now() + READ_TIMEOUT, shown).await?.ok_or(PageError::DocumentGone)
+        let frame_of = |origin: &Origin| format!("<iframe src=\"{origin}{SEED_PATH}\"></iframe>");
+        if !key.is_nested() {
+            self.enter(top, &frame_of(&key.origin)).await?;
+            return self.0.until_shown(key).await;
+        }
+        let foreign = StorageKey::partitioned(FOREIGN_SITE.parse().map_err(script_failure)?, top);
+        self.enter(top, &frame_of(&foreign.origin)).await?;
+        let between = self.0.until_shown(&foreign).await?;
+        let (session, _) = self.0.world_of(between)?;
+        let embed = format!("document.write({}),document.close(),0", json!(frame_of(&key.origin)));
+        session.post(SetBypassServiceWorkerParams::new(true));
+        let shown = async {
+            self.0
+                .answer(self.0.evaluate_raw(between, &to_raw_value(&embed).map_err(script_failure)?))
+                .await?;
+            self.0.until_shown(key).await
+        }
+        .await;
+        session.post(SetBypassServiceWorkerParams::new(self.0.bypasses_service_workers()));
+        shown
     }
 
     /// Reads an origin's storage from an empty page there.

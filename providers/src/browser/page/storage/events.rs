@@ -9,6 +9,7 @@ use std::sync::Arc;
 use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
 use tabherd_config::Origin;
 
+use super::headers::Exchanges;
 use super::resources::ResourceWatch;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::bindings::add_binding;
@@ -28,6 +29,7 @@ pub struct StorageWatch {
     budget: ByteBudget,
     muted: bool,
     pub(super) resources: ResourceWatch,
+    pub(super) exchanges: Exchanges,
     /// The keys that it has reported writes of.
     writers: BTreeSet<StorageKey>,
     session: BTreeMap<StorageKey, SessionChange>,
@@ -60,7 +62,7 @@ impl SessionChange {
         match self.reading {
             Reading::Unneeded | Reading::Precaution => {}
             Reading::Needed => storage.missing.items.extend(storage.local.drain(..).map(|entry| entry.name)),
-            Reading::Done(snapshot) => snapshot.apply_to(storage),
+            Reading::Done(snapshot) => drop(snapshot.apply_to(storage)),
         }
     }
 }
@@ -70,17 +72,25 @@ pub(crate) fn frames_with_storage(state: &State) -> impl Iterator<Item = (Storag
     state.frames.iter().filter_map(|frame| Some((saved_key(state, frame)?, frame)))
 }
 
-/// `None` if the frame's storage is not saved, as that of a site's own frame inside another site's is not.
+/// `None` if the frame has no origin, and so no storage.
 pub(super) fn saved_key(state: &State, frame: &Frame) -> Option<StorageKey> {
-    let key = frame_key(state, &frame.origin)?;
-    let mut around = std::iter::successors(state.frames.parent_of(frame), |it| state.frames.parent_of(it));
-    let is_foreign = |it: &Frame| frame_key(state, &it.origin).is_none_or(|key| key.top_site.is_some());
-    (key.top_site.is_some() || !around.any(is_foreign)).then_some(key)
+    frame_key(state, &frame.id, &frame.origin)
 }
 
-/// The key of a frame at `address` in the page's present document.
-fn frame_key(state: &State, address: &str) -> Option<StorageKey> {
-    Some(StorageKey::under(Origin::of_address(address)?, &Origin::of_address(&state.frames.main()?.origin)?))
+/// The key that a document at `address` has in that frame.
+fn frame_key(state: &State, frame: &str, address: &str) -> Option<StorageKey> {
+    let (origin, frames) = (Origin::of_address(address)?, &state.frames);
+    let main = frames.main()?;
+    if main.id == frame {
+        return Some(origin.into());
+    }
+    let parent = frames.get(frame).and_then(|frame| frames.parent_of(frame)).unwrap_or(main);
+    let (site, mut around) =
+        (origin.schemeful_site(), std::iter::successors(Some(parent), |it| frames.parent_of(it)));
+    if around.all(|it| Origin::of_address(&it.origin).is_some_and(|it| it.schemeful_site() == site)) {
+        return Some(origin.into());
+    }
+    Some(StorageKey::partitioned(origin, &Origin::of_address(&main.origin)?))
 }
 
 /// Leaves out another site's frames unless they have written, since a page may have dozens.
@@ -94,13 +104,9 @@ impl Shared {
         &self.context.changes
     }
 
-    /// The key of a document at `address`, which is the tab's own or a frame's.
-    pub(crate) fn storage_key(&self, is_main: bool, address: &str) -> Option<StorageKey> {
-        if is_main {
-            Origin::of_address(address).map(StorageKey::from)
-        } else {
-            frame_key(&self.state(), address)
-        }
+    /// The key that a document at `address` has in that frame.
+    pub(crate) fn storage_key(&self, frame: &str, address: &str) -> Option<StorageKey> {
+        frame_key(&self.state(), frame, address)
     }
 
     /// Turns storage events on, except in a person's own browser, of which nothing is stored.
@@ -122,9 +128,6 @@ impl Shared {
         state.storage.muted |= mutes;
         let keep_value = !state.storage.muted || bytes <= MAX_LATE_EVENT_BYTES;
         let write = Write::read(event.method, event.json());
-        if let Some(write) = &write {
-            self.changes().mark_nested_frame(&write.area.storage_key);
-        }
         let mut stirs = mutes;
         if let Some((key, write)) = write.and_then(|it| Some((StorageKey::parse(&it.area.storage_key)?, it)))
         {

@@ -2,4 +2,5 @@
 
 pub mod access;
 pub mod events;
+pub mod headers;
 pub mod resources;

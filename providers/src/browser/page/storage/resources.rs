@@ -1,6 +1,6 @@
 //! Follows writes to an origin's databases, files, caches and service workers, whichever page or worker makes them.
 //!
-//! All of these are in the origin's default storage bucket, so files and service workers are followed only once it has one.
+//! All of these are in one of the origin's storage buckets, so files and service workers are followed only once it has one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::browser::script::FILE_WATCH;
 use crate::browser::state::StorageKind;
 use crate::browser::{Ownership, Shared, StorageKey};
 
-/// The binding that `watchFiles` calls with the names that have changed.
+/// The binding that `watchFiles` calls with a kind and the names that have changed.
 pub(in crate::browser) const FILES_BINDING: &str = "tabherdFilesChanged";
 
 #[derive(Default)]
@@ -28,8 +28,14 @@ pub struct ResourceWatch {
     tracked: BTreeSet<StorageKey>,
     /// Their default storage buckets, by id. `Clear-Site-Data` deletes the bucket, whoever was sent it.
     buckets: BTreeMap<String, StorageKey>,
-    /// Their other buckets, by id. These are only counted, which any reading of a resource does.
-    named_buckets: BTreeMap<String, StorageKey>,
+    /// Their other buckets with their names, by id.
+    named_buckets: BTreeMap<String, (StorageKey, String)>,
+}
+
+impl ResourceWatch {
+    fn has_bucket(&self, key: &StorageKey) -> bool {
+        self.buckets.values().chain(self.named_buckets.values().map(|(of, _)| of)).any(|of| of == key)
+    }
 }
 
 impl Shared {
@@ -40,10 +46,6 @@ impl Shared {
         let recent = if tracked.is_empty() { self.changes().recent_origins() } else { Default::default() };
         self.changes().visit(&key);
         for key in recent.into_iter().chain([key]).filter(|key| tracked.insert(key.clone())) {
-            if let Some(nested) = key.nested_frame_name() {
-                let nested = json!({ "storageKey": nested, "enable": true });
-                self.session.post_named("Storage.setStorageBucketTracking", &nested);
-            }
             let key = json!({ "storageKey": key.protocol_name(), "enable": true });
             for method in [
                 "Storage.trackIndexedDBForStorageKey",
@@ -61,11 +63,16 @@ impl Shared {
         #[serde(rename_all = "camelCase")]
         struct Updated {
             storage_key: String,
+            #[serde(default)]
+            bucket_id: String,
             #[serde(alias = "cacheName")]
             database_name: Option<String>,
         }
-        let Updated { storage_key, database_name: name } = event.read()?;
-        self.changes().mark_resource(StorageKey::parse(&storage_key)?, kind, name);
+        let Updated { storage_key, bucket_id, database_name: name } = event.read()?;
+        match self.state().storage.resources.named_buckets.get(&bucket_id).cloned() {
+            Some((key, bucket)) => self.changes().mark_resource(key, StorageKind::Bucket, Some(bucket)),
+            None => self.changes().mark_resource(StorageKey::parse(&storage_key)?, kind, name),
+        }
         Some(())
     }
 
@@ -73,8 +80,8 @@ impl Shared {
         let about: Value = event.read()?;
         if let Some(deleted) = about["bucketId"].as_str() {
             let named = self.state().storage.resources.named_buckets.remove(deleted);
-            if let Some(key) = named {
-                self.changes().mark_resource(key, StorageKind::ServiceWorker, None);
+            if let Some((key, name)) = named {
+                self.changes().mark_resource(key, StorageKind::Bucket, Some(name));
                 return Some(());
             }
             let key = self.state().storage.resources.buckets.remove(deleted)?;
@@ -82,19 +89,24 @@ impl Shared {
             self.on_clear_site_data(key);
             return Some(());
         }
-        let (id, bucket) = (about["bucketInfo"]["id"].as_str()?, &about["bucketInfo"]["bucket"]);
-        let key = bucket["storageKey"].as_str()?;
-        self.changes().mark_nested_frame(key);
-        let key = StorageKey::parse(key)?;
+        let (id, bucket) = (about["bucketInfo"]["id"].as_str()?.to_owned(), &about["bucketInfo"]["bucket"]);
+        let key = StorageKey::parse(bucket["storageKey"].as_str()?)?;
+        let mut state = self.state();
+        let ResourceWatch { buckets, named_buckets, .. } = &mut state.storage.resources;
         // It is reported again at each use.
-        if !bucket["name"].is_null() {
-            if self.state().storage.resources.named_buckets.insert(id.to_owned(), key.clone()).is_none() {
-                self.changes().mark_resource(key, StorageKind::ServiceWorker, None);
+        match bucket["name"].as_str() {
+            _ if buckets.contains_key(&id) || named_buckets.contains_key(&id) => return Some(()),
+            Some(name) => {
+                named_buckets.insert(id, (key.clone(), name.to_owned()));
+                self.changes().mark_resource(key.clone(), StorageKind::Bucket, None);
             }
-        } else if self.state().storage.resources.buckets.insert(id.to_owned(), key.clone()).is_none() {
-            self.session.post_named("ServiceWorker.enable", &json!({}));
-            self.watch_files(|frame| Origin::of_address(&frame.origin).as_ref() == Some(&key.origin));
+            None => {
+                buckets.insert(id, key.clone());
+                self.session.post_named("ServiceWorker.enable", &json!({}));
+            }
         }
+        drop(state);
+        self.watch_files(|frame| Origin::of_address(&frame.origin).as_ref() == Some(&key.origin));
         Some(())
     }
 
@@ -123,18 +135,17 @@ impl Shared {
     pub(crate) fn watch_files(self: &Arc<Self>, wanted: impl Fn(&Frame) -> bool) {
         let state = self.state();
         for frame in state.frames.iter().filter(|frame| wanted(frame) && !frame.url.ends_with(SEED_PATH)) {
-            let has_bucket = |key: &StorageKey| state.storage.resources.buckets.values().any(|it| it == key);
-            let key = saved_key(&state, frame).filter(has_bucket);
+            let key = saved_key(&state, frame).filter(|key| state.storage.resources.has_bucket(key));
             let Some((key, document)) = key.zip(frame.document()) else { continue };
             add_binding(&frame.session, FILES_BINDING);
             let page = self.clone();
             tokio::spawn(async move {
                 let script = to_raw_value(&*FILE_WATCH).ok()?;
-                let has_files =
-                    tokio::time::timeout(READ_TIMEOUT, page.evaluate_raw(document, &script)).await;
+                let answer = tokio::time::timeout(READ_TIMEOUT, page.evaluate_raw(document, &script)).await;
                 // The document may have written before the watch began, and may have gone since.
-                if !matches!(has_files, Ok(Ok(answer)) if answer.get() == "false") {
-                    page.changes().mark_resource(key, StorageKind::File, None);
+                let kinds = answer.ok().and_then(|answer| serde_json::from_str(answer.ok()?.get()).ok());
+                for kind in kinds.unwrap_or(StorageKind::WITH_FILES.to_vec()) {
+                    page.changes().mark_resource(key.clone(), kind, None);
                 }
                 Some(())
             });
@@ -142,13 +153,13 @@ impl Shared {
     }
 
     pub(crate) fn on_files_changed(&self, session: &Session, context: i64, event: Event<'_>) -> Option<()> {
-        let names: Vec<String> = payload(event)?;
+        let (kind, names): (StorageKind, Vec<String>) = payload(event)?;
         let state = self.state();
         let key = saved_key(&state, state.frames.iter().find(|frame| frame.has_world(session, context))?)?;
         // A change to the root itself, such as its removal, has no name.
-        self.changes().mark_resource(key.clone(), StorageKind::File, None);
+        self.changes().mark_resource(key.clone(), kind, None);
         for name in names {
-            self.changes().mark_resource(key.clone(), StorageKind::File, Some(name));
+            self.changes().mark_resource(key.clone(), kind, Some(name));
         }
         Some(())
     }

@@ -5,6 +5,7 @@ import { fromBase64, toBase64 } from "./values.js";
 /**
  * @typedef {{status: number, statusText: string, headers: [string, string][], base64: string}} StoredResponse
  * @typedef {{name: string, entries: {url: string, headers: [string, string][], response: StoredResponse}[]}} StoredCache
+ * @typedef {import("./origin_storage.js").Bucket} Bucket
  */
 
 const ASSET_TYPES = /^(image|font|audio|video)\/|script|css|wasm|font/i;
@@ -12,8 +13,9 @@ const ASSET_TYPES = /^(image|font|audio|video)\/|script|css|wasm|font/i;
 /** Whether it is a copy of a server's script, style or picture. @param {Response} response */
 const isAsset = ({ url, headers }) => !!url && ASSET_TYPES.test(headers.get("content-type") ?? "");
 
-/** @param {string} name @param {{left: number}} room @returns {Promise<StoredCache[] | null>} */
-async function dumpCache(name, room) {
+/** @param {string} name @param {{left: number}} room @param {Bucket} bucket
+ * @returns {Promise<StoredCache[] | null>} */
+async function dumpCache(name, room, { caches }) {
   // It has just been deleted, and must not be made again.
   if (!(await caches.has(name))) return [];
   const cache = await caches.open(name);
@@ -38,8 +40,8 @@ async function dumpCache(name, room) {
   return entries.length || !requests.length ? [{ name, entries }] : [];
 }
 
-/** @param {StoredCache} stored */
-async function restoreCache({ name, entries }) {
+/** @param {StoredCache} stored @param {Bucket} bucket */
+async function restoreCache({ name, entries }, { caches }) {
   const cache = await caches.open(name);
   for (const { url, headers, response } of entries) {
     const body = response.base64 ? fromBase64(response.base64) : null;
@@ -49,7 +51,7 @@ async function restoreCache({ name, entries }) {
 
 /** @type {import("./origin_storage.js").Kind} */
 export const CACHES = {
-  names: async () => (isSecureContext ? caches.keys() : []),
+  names: async ({ caches }) => (isSecureContext ? caches.keys() : []),
   dump: dumpCache,
   restore: restoreCache,
 };

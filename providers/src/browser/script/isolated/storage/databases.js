@@ -7,6 +7,7 @@ import { decode, encode, importKeys } from "./values.js";
  * @typedef {{key?: any, keyEncoded?: any, value?: any, valueEncoded?: any}} StoredRecord
  * @typedef {Keyed & {autoIncrement: boolean, indexes: (Keyed & {multiEntry: boolean, unique: boolean})[], records: StoredRecord[]}} StoredTable
  * @typedef {{name: string, version: number, stores: StoredTable[]}} StoredDatabase
+ * @typedef {import("./origin_storage.js").Bucket} Bucket
  */
 
 /** @template T @param {IDBRequest<T>} request @returns {Promise<T>} */
@@ -55,8 +56,9 @@ async function dumpTable(database, name, room) {
   };
 }
 
-/** @param {string} name @param {{left: number}} room @returns {Promise<StoredDatabase[] | null>} */
-async function dumpDatabase(name, room) {
+/** @param {string} name @param {{left: number}} room @param {Bucket} bucket
+ * @returns {Promise<StoredDatabase[] | null>} */
+async function dumpDatabase(name, room, { indexedDB }) {
   if (!room.left) return null;
   const request = indexedDB.open(name);
   // It has just been deleted, and must not be made again.
@@ -76,8 +78,8 @@ async function dumpDatabase(name, room) {
   }
 }
 
-/** @param {StoredDatabase} stored */
-async function restoreDatabase({ name, version, stores }) {
+/** @param {StoredDatabase} stored @param {Bucket} bucket */
+async function restoreDatabase({ name, version, stores }, { indexedDB }) {
   await importKeys(stores.map(({ records }) => records.map((record) => record.valueEncoded)));
   const request = indexedDB.open(name, version);
   let isNew = false;
@@ -128,7 +130,7 @@ function refill(database, { name, records }) {
 
 /** @type {import("./origin_storage.js").Kind} */
 export const DATABASES = {
-  names: async () => (await indexedDB.databases()).map(({ name = "" }) => name),
+  names: async ({ indexedDB }) => (await indexedDB.databases()).map(({ name = "" }) => name),
   dump: dumpDatabase,
   restore: restoreDatabase,
 };

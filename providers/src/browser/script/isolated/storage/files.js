@@ -6,6 +6,7 @@
 import { fromBase64, toBase64 } from "./values.js";
 
 /** @typedef {{name: string, path: string, type: "file" | "directory", base64?: string}} StoredFile */
+/** @typedef {import("./origin_storage.js").Bucket} Bucket */
 
 /** A file that is written to while it is read is read again this often. */
 const MAX_FILE_READS = 10;
@@ -20,21 +21,32 @@ const entriesOf = async (folder) =>
     ([name]) => !name.endsWith(".crswap"),
   );
 
-/** Tells the daemon of each change from now on.
- * @returns {Promise<boolean>} Whether there are files already. */
+/** Tells the daemon of each change from now on, as a `StorageKind` and the names of that kind.
+ * @returns {Promise<string[]>} The kinds that have files already. */
 export async function watchFiles() {
-  if (!isSecureContext) return false;
-  const [root, scope] = /** @type {any[]} */ ([await navigator.storage.getDirectory(), globalThis]);
-  /** @param {{relativePathComponents: string[], relativePathMovedFrom?: string[]}[]} changes */
-  function report(changes) {
-    const tops = changes.flatMap((change) => [change.relativePathComponents[0], change.relativePathMovedFrom?.[0]]);
-    const names = new Set(tops.flatMap((top) => (top ? savedName(top) : [])));
-    scope.tabherdFilesChanged(JSON.stringify([...names]));
+  if (!isSecureContext) return [];
+  const scope = /** @type {any} */ (globalThis);
+  const { storage, storageBuckets } = scope.navigator;
+  /** @type {string[]} */
+  const kinds = [];
+  /** By the name of their bucket. @type {Map<string, any>} */
+  const observers = (scope.tabherdFileObservers ??= new Map());
+  for (const bucket of ["", ...((await storageBuckets?.keys()) ?? [])]) {
+    const kind = bucket ? "bucket" : "file";
+    const root = await (bucket ? await storageBuckets.open(bucket) : storage).getDirectory();
+    /** @param {{relativePathComponents: string[], relativePathMovedFrom?: string[]}[]} changes */
+    function report(changes) {
+      const tops = changes.flatMap((change) => [change.relativePathComponents[0], change.relativePathMovedFrom?.[0]]);
+      const names = bucket ? [bucket] : new Set(tops.flatMap((top) => (top ? savedName(top) : [])));
+      scope.tabherdFilesChanged(JSON.stringify([kind, [...names]]));
+    }
+    const observer = new scope.FileSystemObserver(report);
+    await observer.observe(root, { recursive: true });
+    observers.get(bucket)?.disconnect();
+    observers.set(bucket, observer);
+    if (!(await root.keys().next()).done) kinds.push(kind);
   }
-  scope.tabherdFileObserver?.disconnect();
-  scope.tabherdFileObserver = new scope.FileSystemObserver(report);
-  await scope.tabherdFileObserver.observe(root, { recursive: true });
-  return !(await root.keys().next()).done;
+  return kinds;
 }
 
 /** @param {FileSystemFileHandle} handle @returns {Promise<string>} */
@@ -68,11 +80,11 @@ async function dumpFiles(name, room) {
   );
 }
 
-/** @param {StoredFile} stored */
-async function restoreFile({ path, type, base64 = "" }) {
+/** @param {StoredFile} stored @param {Bucket} bucket */
+async function restoreFile({ path, type, base64 = "" }, bucket) {
   const folders = path.split("/");
   const file = type === "file" ? folders.pop() : undefined;
-  let folder = await navigator.storage.getDirectory();
+  let folder = await bucket.getDirectory();
   for (const name of folders) folder = await folder.getDirectoryHandle(name, { create: true });
   if (file === undefined) return;
   const stream = await (await folder.getFileHandle(file, { create: true })).createWritable();
@@ -82,9 +94,9 @@ async function restoreFile({ path, type, base64 = "" }) {
 
 /** @type {import("./origin_storage.js").Kind} */
 export const FILES = {
-  async names() {
+  async names(bucket) {
     if (!isSecureContext) return [];
-    topEntries = Map.groupBy(await entriesOf(await navigator.storage.getDirectory()), ([name]) => savedName(name));
+    topEntries = Map.groupBy(await entriesOf(await bucket.getDirectory()), ([name]) => savedName(name));
     return [...topEntries.keys()].sort();
   },
   dump: dumpFiles,

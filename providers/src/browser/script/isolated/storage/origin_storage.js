@@ -1,5 +1,6 @@
 // Reads and writes an origin's storage. No document keeps this: the daemon sends it with each call.
 
+import { BUCKETS } from "./buckets.js";
 import { CACHES } from "./caches.js";
 import { DATABASES } from "./databases.js";
 import { FILES } from "./files.js";
@@ -7,45 +8,44 @@ import { SERVICE_WORKERS } from "./service_workers.js";
 import { lostValues } from "./values.js";
 
 /**
+ * @typedef {{indexedDB: IDBFactory, caches: CacheStorage, getDirectory: () => Promise<FileSystemDirectoryHandle>}} Bucket
  * @typedef {object} Kind
- * @property {() => Promise<string[]>} names
- * @property {(name: string, room: {left: number}) => Promise<object[] | null>} dump Takes the characters of its JSON
- *   from `room`, and gives null if they do not fit.
- * @property {(stored: any) => Promise<unknown>} restore Takes one of what `dump` gave.
+ * @property {(bucket: Bucket) => Promise<string[]>} names
+ * @property {(name: string, room: {left: number}, bucket: Bucket) => Promise<object[] | null>} dump Takes the
+ *   characters of its JSON from `room`, and gives null if they do not fit.
+ * @property {(stored: any, bucket: Bucket) => Promise<unknown>} restore Takes one of what `dump` gave.
  */
 
 /** By the names of `StorageKind`, in the order of restoring: a service worker runs, and must find the rest.
  * @type {Record<string, Kind>} */
-const KINDS = { database: DATABASES, file: FILES, cache: CACHES, serviceWorker: SERVICE_WORKERS };
+const KINDS = { database: DATABASES, file: FILES, cache: CACHES, bucket: BUCKETS, serviceWorker: SERVICE_WORKERS };
 
-/** @param {Kind} kind @param {number} maxEach @param {number} left */
+/** @type {Bucket} */
+const DEFAULT_BUCKET = { indexedDB, caches: globalThis.caches, getDirectory: () => navigator.storage.getDirectory() };
+
+/** Gives each by its name, or else why it is left out, as `LeftOut` has it.
+ * @param {Kind} kind @param {number} maxEach @param {number} left */
 async function dumpAll(kind, maxEach, left) {
   const found = Object.create(null);
-  for (const name of await kind.names()) {
+  for (const name of await kind.names(DEFAULT_BUCKET)) {
     const allowed = Math.min(left, maxEach);
     const room = { left: allowed };
-    found[name] = await kind.dump(name, room).catch(() => null);
-    if (found[name]) left -= allowed - room.left;
+    const dumped = await kind.dump(name, room, DEFAULT_BUCKET).catch(() => "unreadable");
+    found[name] = dumped ?? (allowed < maxEach ? "noRoom" : "tooLarge");
+    if (Array.isArray(dumped)) left -= allowed - room.left;
   }
   return found;
 }
 
-/** Named storage buckets are not saved. @returns {Promise<number | undefined>} */
-async function countNamedBuckets() {
-  const { storageBuckets } = /** @type {any} */ (navigator);
-  return (await storageBuckets?.keys().catch(() => undefined))?.length;
-}
-
 /**
- * A value or a resource that is past its limit, or cannot be read, is given as null.
+ * A value that is past its limit is given as null.
  * @param {{area: "localStorage" | "sessionStorage" | null, maxValue: number, kinds: [string, number][], maxTotal: number}} request
  * @returns {Promise<string>} JSON.
  */
 export async function readStorage({ area, maxValue, kinds, maxTotal }) {
-  /** @type {{resources: Record<string, unknown>, items?: any, buckets?: number}} */
+  /** @type {{resources: Record<string, unknown>, items?: any}} */
   const found = { resources: {} };
   for (const [kind, maxEach] of kinds) found.resources[kind] = await dumpAll(KINDS[kind], maxEach, maxTotal);
-  if (kinds.length) found.buckets = await countNamedBuckets();
   if (area) {
     const storage = window[area];
     found.items = Object.create(null);
@@ -69,7 +69,7 @@ export async function restoreStorage({ local, session, resources }) {
   const refused = {};
   for (const [name, kind] of Object.entries(KINDS)) {
     refused[name] = 0;
-    for (const stored of resources[name] ?? []) await kind.restore(stored).catch(() => refused[name]++);
+    for (const stored of resources[name] ?? []) await kind.restore(stored, DEFAULT_BUCKET).catch(() => refused[name]++);
   }
   return { ...items, resources: refused, values: lostValues };
 }
