@@ -362,7 +362,9 @@ async fn a_sign_in_is_stored_beside_a_flood_of_writes() {
 async fn many_keys_all_come_back() {
     let mut daemon = Daemon::start().await;
     let ada = daemon.agent("ada", LOCAL).await;
-    run(&ada, "for (let i = 0; i < 60000; i++) localStorage['k' + i] = i; finish()").await;
+    // With pauses, or a busy machine would have the page pass for hung.
+    let write = "localStorage['k' + i] = i; if (i % 2000 == 0) await new Promise(next => setTimeout(next))";
+    run(&ada, &format!("for (let i = 0; i < 60000; i++) {{ {write} }} finish()")).await;
     restart(&mut daemon).await;
     ada.goto("<script>document.write(`${localStorage.length} keys to ${localStorage.k59999}`)</script>")
         .await
