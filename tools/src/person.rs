@@ -28,7 +28,7 @@ struct Tell {
 }
 
 async fn tell(context: Context<Delegation>, Tell { message }: Tell) -> Result<Reply, ToolError> {
-    run::tell(context.runs(), &context.caller, &message)?;
+    run::tell(context.runs(), &context.caller, &message).await?;
     Ok(Reply::text("The person has been sent that."))
 }
 
@@ -46,7 +46,7 @@ async fn ask(context: Context<Delegation>, Ask { question }: Ask) -> Result<Repl
         capability: context.caller.grants.can.first().copied().unwrap_or(Capability::Browser),
         kind: GateKind::Question,
         url: String::new(),
-        subject: question.trim().to_owned(),
+        subject: context.runs().without_secrets(context.caller.id, question.trim()),
         values: Vec::new(),
         change: None,
     };

@@ -248,13 +248,13 @@ fn parse_read(entry: &Entry) -> FileResult<Read> {
         return Err(entry.error(format!("`read` is a JSON Pointer, such as \"/{pointer}\"")));
     }
     let source = if let Some(each) = entry.get("each") {
-        entry.only("a list", &["read", "each", "lines", "until", "paged", "fields"])?;
+        entry.only("a list", &["read", "each", "lines", "until", "despite", "fields"])?;
         let fields = entry.get("fields").ok_or_else(|| entry.error("a list needs `fields`"))?;
         Source::List(Box::new(List {
             each: parse_place(each, &[])?,
             lines: entry.get("lines").map(|lines| lines.number(MAX_COUNT)).transpose()?,
             until: entry.get("until").map(|until| until.words().map(str::to_owned)).transpose()?,
-            paged: flag(entry, "paged")?,
+            despite: entry.get("despite").map(Entry::all_words).transpose()?.unwrap_or_default(),
             fields: fields.list().iter().map(parse_read).try_collect()?,
         }))
     } else if let Some(name) = entry.get("var") {
@@ -309,7 +309,7 @@ fn write_read(Read { pointer, source }: &Read, depth: usize) -> InlineTable {
             table.insert("each", InlineTable::from_iter(write_place(&list.each)).into());
             table.extend(list.lines.map(|lines| ("lines", lines as i64)));
             table.extend(list.until.iter().map(|until| ("until", until)));
-            table.extend(list.paged.then_some(("paged", true)));
+            table.extend((!list.despite.is_empty()).then(|| ("despite", Array::from_iter(&list.despite))));
             let fields = list.fields.iter().map(|field| write_read(field, depth + 1));
             table.insert("fields", on_lines(fields, depth + 1).into());
         }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use parking_lot::Mutex;
-use tabherd_config::{AgentName, TabId, ThreadId};
+use tabherd_config::{AgentName, Scrubber, TabId, ThreadId};
 use tabherd_flow::export::TakenStep;
 use tabherd_protocol::api::exports::Exportable;
 use tabherd_protocol::api::runs::Element;
@@ -43,6 +43,8 @@ struct ThreadHistory {
     cut_at: Option<u64>,
     /// The latest first.
     views: VecDeque<(TabId, View)>,
+    /// The secret variables of its latest run.
+    secrets: Scrubber,
 }
 
 struct Kept {
@@ -74,6 +76,14 @@ impl History {
         Element::find(views.map(|(_, view)| view), reference)
     }
 
+    /// Masks these secrets in the thread's steps from now on, in place of any earlier ones.
+    pub(crate) fn redact_with(&self, caller: &Caller, secrets: Scrubber) {
+        if caller.is_valid() {
+            self.0.lock().live.entry(caller.id).or_insert_with(|| ThreadHistory::of(caller)).secrets =
+                secrets;
+        }
+    }
+
     pub(crate) fn add(&self, caller: &Caller, mut step: TakenStep) {
         if !caller.is_valid() {
             return;
@@ -87,6 +97,7 @@ impl History {
         if step.tab.is_some() && !step.before.is_empty() {
             history.arrive(step.tab, &step.before);
         }
+        step.redact(&history.secrets);
         history.bytes += bytes;
         history.steps.push_back(Kept { step, at: now_millis(), bytes });
         while history.steps.len() > MAX_STEPS || history.bytes > MAX_STEP_BYTES {
@@ -166,13 +177,14 @@ impl ThreadHistory {
             bytes: 0,
             cut_at: None,
             views: VecDeque::new(),
+            secrets: Scrubber::default(),
         }
     }
 
     /// Notes where a tab's last step has led. A page may go on long after the step's reply.
     fn arrive(&mut self, tab: Option<TabId>, url: &str) {
         if let Some(last) = self.steps.iter_mut().rfind(|kept| kept.step.tab == tab) {
-            url.clone_into(&mut last.step.after);
+            last.step.after = self.secrets.scrub(url).into();
         }
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod restore;
 mod standing;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tabherd_config::{Effect, GateId, Origin, Scrubber, ThreadId};
@@ -154,7 +155,21 @@ impl Allowances {
         }
     }
 
+    /// Stands in for the allowance of a yes to a parked gate, for as long as that yes can be carried over. It allows
+    /// nothing, and can be listed and revoked.
+    pub(crate) async fn reserve(
+        &self,
+        gate: &GateView,
+        term: Term,
+        timeout: Duration,
+    ) -> Result<(), StoreError> {
+        let change = Change { effect: gate.effect, ..Change::unique() };
+        let standing = Standing::new(gate.id, gate, change, Term { duration: timeout, ..term });
+        self.update(gate.id, |_| Some(standing.clone())).await.map(drop)
+    }
+
     /// Makes the standing allowance that a yes with `--for` gives. `id` is that of the gate which the person answered.
+    /// If that is an earlier one, nothing is made once its [reservation](Self::reserve) has been revoked.
     pub(crate) async fn make(
         &self,
         id: GateId,
@@ -166,8 +181,10 @@ impl Allowances {
             self.update(expired, |_| None).await?;
         }
         let standing = Standing::new(id, gate, self.scrubbed(change), term);
-        self.update(id, |_| Some(standing.clone())).await?;
-        self.record(&standing.view, "made", Some("operator"), Some(&term.to_string()));
+        let is_wanted = |reserved: &Option<Standing>| id == gate.id || reserved.is_some();
+        if is_wanted(&self.update(id, |reserved| is_wanted(&reserved).then(|| standing.clone())).await?) {
+            self.record(&standing.view, "made", Some("operator"), Some(&term.to_string()));
+        }
         Ok(())
     }
 

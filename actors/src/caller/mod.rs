@@ -1,6 +1,7 @@
 //! A thread's identity: its token, grants and limits. A call is admitted from these, with no message sent.
 
 mod limits;
+mod sent_forms;
 mod table;
 
 use std::ops::Deref;
@@ -20,6 +21,7 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::limits::Limits;
+use self::sent_forms::SentForms;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
 use crate::framework::Undelivered;
 use crate::settings::InForce;
@@ -83,6 +85,7 @@ struct Shared {
     limits: Limits,
     clipboard: Mutex<Clipboard>,
     has_connected: AtomicBool,
+    sent_forms: SentForms,
     stopped: watch::Sender<bool>,
     revoked: CancellationToken,
     /// Follows `revoked`, once the store knows.
@@ -115,6 +118,7 @@ impl Caller {
             limits: Limits::default(),
             clipboard: Mutex::default(),
             has_connected: AtomicBool::new(false),
+            sent_forms: SentForms::default(),
             stopped: watch::Sender::new(stopped),
             revoked,
             retired,
@@ -208,6 +212,10 @@ impl Caller {
     /// What was last copied in any of its tabs, redacted. It is never stored.
     pub(crate) fn clipboard(&self) -> MutexGuard<'_, Clipboard> {
         self.0.clipboard.lock()
+    }
+
+    pub(crate) fn sent_forms(&self) -> &SentForms {
+        &self.0.sent_forms
     }
 
     pub(crate) fn token(&self) -> Option<&TokenHash> {

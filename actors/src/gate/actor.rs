@@ -23,6 +23,7 @@ use super::{Answer, Decider, Decision, Gates, report};
 use crate::allowance::Change;
 use crate::caller::Caller;
 use crate::framework::{Handle, Managed, Restarts, messages};
+use crate::notices::Storing;
 use crate::{Call, GateApproval, Payload};
 
 /// Gives a person's answer. Is answered once that is in the store and the audit log.
@@ -93,11 +94,25 @@ impl Actor for Gate {
         };
         ctx.spawn(unanswered.into_actor(self).then(|it, gate, _| gate.resolve(it)).map(|_, _, _| ()));
         if let Some((Retry { may_park: true, .. }, parked)) = self.parking.clone() {
-            ctx.run_later(self.gates.infra.settings.values().browser.idle_close, move |gate, _| {
+            let (opened, mut settings) = (Instant::now(), self.gates.infra.settings.subscribe());
+            let idle = async move {
+                loop {
+                    let left = settings
+                        .borrow_and_update()
+                        .values
+                        .browser
+                        .idle_close
+                        .saturating_sub(opened.elapsed());
+                    if !matches!(tokio::time::timeout(left, settings.changed()).await, Ok(Ok(()))) {
+                        return;
+                    }
+                }
+            };
+            ctx.spawn(idle.into_actor(self).map(move |(), gate, _| {
                 if *gate.stage.borrow() == Stage::Open {
                     parked.cancel();
                 }
-            });
+            }));
         }
     }
 }
@@ -153,9 +168,13 @@ impl Gate {
             GateEvent::Decide(_, Decider::Gate(parked)) => *parked,
             _ => self.view.id,
         };
-        self.apply(event);
+        let announcing = self.apply(event);
         let (gates, store) = (self.gates.clone(), self.store(None));
-        let store = async move { tokio::join!(store, gates.infra.audit.flush()).0 };
+        let store = async move {
+            // Until its event is stored, a crash makes the gate count as withdrawn, so its record must say open.
+            announcing.stored().await;
+            tokio::join!(store, gates.infra.audit.flush()).0
+        };
         let Stage::Running(decision) = self.stage.borrow().clone() else {
             // A no holds even if it cannot be stored: a gate that is found open counts as withdrawn.
             return Box::pin(store.into_actor(self).map(|_, gate, ctx| {
@@ -166,16 +185,21 @@ impl Gate {
         let (gates, agent) = (self.gates.clone(), self.caller.agent.clone());
         // A parked gate's yes is carried over whole, so the gate that it answers makes the allowance.
         let retry = self.parking.clone().filter(|(_, parked)| parked.is_cancelled()).map(|(retry, _)| retry);
-        let change = self.change.clone().filter(|_| retry.is_none());
-        let (view, standing) = (self.view.clone(), change.zip(decision.term(&self.view).ok().flatten()));
+        let (change, is_parked) = (self.change.clone(), retry.is_some());
+        let (view, term) = (self.view.clone(), decision.term(&self.view).ok().flatten());
         let store = async move {
             let stay = gates.infra.node.delay_move(&agent).await;
-            let stored = match (store.await, standing) {
-                // The allowance is made before the call runs, to learn the shapes that the call sends.
-                (Ok(()), Some((change, term))) => {
-                    gates.infra.allowances.make(answered, &view, &change, term).await.map_err(ToolError::from)
+            let (allowances, timeout) =
+                (&gates.infra.allowances, gates.infra.settings.values().approvals.timeout);
+            let stored = match (store.await, term, change) {
+                (Ok(()), Some(term), _) if is_parked => {
+                    allowances.reserve(&view, term, timeout).await.map_err(ToolError::from)
                 }
-                (stored, _) => stored,
+                // The allowance is made before the call runs, to learn the shapes that the call sends.
+                (Ok(()), Some(term), Some(change)) => {
+                    allowances.make(answered, &view, &change, term).await.map_err(ToolError::from)
+                }
+                (stored, ..) => stored,
             };
             (stay, stored)
         };
@@ -239,14 +263,14 @@ impl Gate {
     }
 
     /// Steps the state machine, and publishes the new stage. Nothing else writes it.
-    fn apply(&mut self, event: GateEvent) {
-        if *self.stage.borrow() == Stage::Open {
-            report::resolved(&self.gates, &self.view, &event);
-        }
-        let Some(next) = self.stage.borrow().after(event) else { return };
+    fn apply(&mut self, event: GateEvent) -> Storing {
+        let is_open = *self.stage.borrow() == Stage::Open;
+        let storing = is_open.then(|| report::resolved(&self.gates, &self.view, &event)).unwrap_or_default();
+        let Some(next) = self.stage.borrow().after(event) else { return storing };
         let is_request = self.view.kind == GateKind::Request;
         self.stage.send_replace(if is_request { next.with_request_note() } else { next });
         self.gates.notify_changed();
+        storing
     }
 
     fn store(&self, note: Option<String>) -> impl Future<Output = Result<(), ToolError>> + use<> {

@@ -26,11 +26,15 @@ use crate::infra::Infra;
 
 /// Closes the stored gates of `threads`. Call it before they take calls on this machine, when none has an actor.
 pub(crate) async fn close_interrupted(gates: &Arc<Gates>, threads: &[Caller]) {
+    let mut still_open = Vec::new();
     for closed in join_all(threads.iter().map(|thread| close_records(gates, thread))).await {
-        if let Err(error) = closed {
-            tracing::warn!(%error, "an interrupted gate has no closing line in the audit log");
+        match closed {
+            Ok(open) => still_open.extend(open),
+            Err(error) => tracing::warn!(%error, "an interrupted gate has no closing line in the audit log"),
         }
     }
+    let is_open = |thread, id| threads.iter().any(|it| it.id == thread).then(|| still_open.contains(&id));
+    report::resend_owed(gates, false, is_open).await;
 }
 
 /// Opens the stored gates of a run's thread again, parked. Call it before the run goes on.
@@ -78,11 +82,14 @@ async fn discard(gates: &Gates, thread: &Caller, id: GateId) {
     // One with an actor reports its own end.
     if !gates.knows(id) {
         tokio::spawn(audit(gates.infra.clone(), thread.clone(), id, "withdrawn"));
+        report::resend_owed(gates, false, |_, owed| (owed == id).then_some(false)).await;
     }
     StoredGate::delete(&gates.infra.sealed, thread.id, id).await;
 }
 
-async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreError> {
+/// Gives the gates that stay open, since they are stored whole.
+async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<Vec<GateId>, StoreError> {
+    let mut still_open = Vec::new();
     for (key, stored) in gates.infra.records.list::<GateRecord>(format!("{}/", thread.id)).await? {
         let Some(id) = key.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
         let (verdict, closed) = match stored {
@@ -90,13 +97,17 @@ async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreE
                 ("withdrawn", GateRecord::Refused { text: stored.reply().to_string() })
             }
             GateRecord::Running => ("outcome_unknown", GateRecord::Interrupted),
+            GateRecord::Stored => {
+                still_open.push(GateId(id));
+                continue;
+            }
             _ => continue,
         };
         gates.infra.records.put(key, &closed).await?;
         // Searching the log can take seconds, which the thread need not wait for.
         tokio::spawn(audit(gates.infra.clone(), thread.clone(), GateId(id), verdict));
     }
-    Ok(())
+    Ok(still_open)
 }
 
 /// Writes the closing entry. A record holds no text from a page, so that is copied from the gate's last entry.
@@ -115,9 +126,5 @@ async fn audit(infra: Arc<Infra>, thread: Caller, id: GateId, verdict: &'static 
         note: Some("Tabherd restarted".to_owned()),
         ..last.unwrap_or_else(|| Entry::new(Event::Gate, &thread.agent, thread.id, "unknown", verdict))
     };
-    // One whose call was running has been announced as allowed.
-    if verdict == "withdrawn" {
-        report::closed(&infra, &entry);
-    }
     infra.audit.record(entry);
 }

@@ -1,19 +1,78 @@
 //! Tells others what happens to a gate, a task's included: the audit log, the metrics, the operator
 //! and the agent.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tabherd_config::text::excerpt;
-use tabherd_config::{ErrorCode, ErrorDetail, GateId, ToolError};
+use tabherd_config::{ErrorCode, ErrorDetail, GateId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_providers::audit::{Entry, Event};
 
 use super::request::MAX_SUMMARY_BYTES;
 use super::{Decider, GateEvent, Gates};
-use crate::infra::Infra;
-use crate::notices::{EventType, Notice};
+use crate::notices::{EventType, Notice, Storing};
 
 /// How much of the summary the agent is told. It knows what it asked for, and pays for each byte.
 const MAX_PENDING_BYTES: usize = 160;
+
+/// The start of the subjects that the events of calls' gates are owed as, and those of tasks' gates.
+const CALLS: &str = "gate/";
+const TASKS: &str = "task/";
+const OPENED: &str = "opened";
+const CLOSED: &str = "closed";
+
+fn subject(gate: &GateView, what: &str) -> String {
+    let kind = if gate.kind == GateKind::Task { TASKS } else { CALLS };
+    format!("{kind}{}/{}/{what}", gate.thread, gate.id)
+}
+
+/// To be called before a gate is stored. After a crash, webhooks then hear that it opened, and that it was withdrawn.
+pub async fn owe_opening(gates: &Gates, gate: &GateView) {
+    let (notices, opened) = (&gates.infra.notices, subject(gate, OPENED));
+    tokio::join!(
+        biased;
+        notices.owe(EventType::ApprovalOpened, &opened, || opening(gates, gate)),
+        owe_closing(gates, gate, &GateEvent::Interrupt),
+    );
+}
+
+/// Sets how webhooks hear that a gate closed, if a crash comes before [`resolved`].
+pub async fn owe_closing(gates: &Gates, gate: &GateView, event: &GateEvent) {
+    if let Some(entry) = closing_entry(gate, event) {
+        gates.infra.notices.owe(EventType::ApprovalClosed, &subject(gate, CLOSED), || closing(&entry)).await;
+    }
+}
+
+/// For a gate that was not opened after all, or that someone else has closed.
+pub async fn cancel_owed(gates: &Gates, gate: &GateView) {
+    for what in [OPENED, CLOSED] {
+        gates.infra.notices.cancel(&subject(gate, what)).await;
+    }
+}
+
+/// Sends the events that a crash has left owed, of tasks' gates or of calls'. `is_open` says whether a gate still
+/// is, or `None` if its events are not this caller's to send.
+pub async fn resend_owed(gates: &Gates, of_tasks: bool, is_open: impl Fn(ThreadId, GateId) -> Option<bool>) {
+    let (notices, kind) = (&gates.infra.notices, if of_tasks { TASKS } else { CALLS });
+    let is_due = |name: &str| {
+        let mut parts = name.split('/');
+        let is_open = is_open(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?)?;
+        Some(!is_open || parts.next()? == OPENED)
+    };
+    let mut owed = notices.owed(kind).await.unwrap_or_default();
+    owed.retain(|name| is_due(name) == Some(true));
+    owed.sort_by_key(|name| name.ends_with(CLOSED));
+    notices.resend(owed.iter().map(|name| format!("{kind}{name}")).collect());
+}
+
+fn opening(gates: &Gates, gate: &GateView) -> Value {
+    let mut data = json!(gate);
+    data["console_url"] = console_url(gates, gate.id).into();
+    data
+}
+
+fn closing(Entry { approval, agent, thread, what, verdict, by, note, .. }: &Entry) -> Value {
+    json!({"id": approval, "kind": what, "agent": agent, "thread": thread, "verdict": verdict, "by": by, "note": note})
+}
 
 /// Audits a new gate, and notifies the operator.
 pub fn opened(gates: &Gates, gate: &GateView) {
@@ -32,12 +91,11 @@ pub fn opened(gates: &Gates, gate: &GateView) {
         format!("Or in the console: {console}"),
     ];
     lines.retain(|line| !line.is_empty());
-    let words = Notice { title: format!("Tabherd: {who} {need}"), lines };
-    gates.infra.notices.publish(EventType::ApprovalOpened, Some(words), || {
-        let mut data = json!(gate);
-        data["console_url"] = console.into();
-        data
-    });
+    gates.infra.notices.notify(Notice { title: format!("Tabherd: {who} {need}"), lines });
+    gates
+        .infra
+        .notices
+        .publish(EventType::ApprovalOpened, Some(subject(gate, OPENED)), || opening(gates, gate));
 }
 
 /// Audits a new gate that an earlier one's yes answers.
@@ -47,36 +105,46 @@ pub(super) fn opened_quietly(gates: &Gates, gate: &GateView) {
 }
 
 /// Audits the event that an open gate has taken, and announces it. The held call has an entry of its own.
-pub fn resolved(gates: &Gates, gate: &GateView, event: &GateEvent) {
-    let (verdict, by, note) = match event {
+pub fn resolved(gates: &Gates, gate: &GateView, event: &GateEvent) -> Storing {
+    let Some(entry) = closing_entry(gate, event) else { return Storing::default() };
+    let storing = match event {
+        GateEvent::Decide(_, Decider::Gate(_)) => Storing::default(),
+        _ => gates
+            .infra
+            .notices
+            .publish(EventType::ApprovalClosed, Some(subject(gate, CLOSED)), || closing(&entry)),
+    };
+    gates.infra.metrics.count_gate(verdict_of(event));
+    // The answer to a question is typed text, such as a code.
+    let is_answer = gate.kind == GateKind::Question && matches!(event, GateEvent::Decide(..));
+    gates.infra.audit.record(Entry { note: entry.note.filter(|_| !is_answer), ..entry });
+    storing
+}
+
+fn verdict_of(event: &GateEvent) -> &'static str {
+    match event {
+        GateEvent::Decide(decision, _) => decision.answer.verdict(),
+        GateEvent::TimeOut => "timed_out",
+        _ => "withdrawn",
+    }
+}
+
+/// `None` for an event that closes no open gate.
+fn closing_entry(gate: &GateView, event: &GateEvent) -> Option<Entry> {
+    let (by, note) = match event {
         GateEvent::Decide(decision, by) => {
             let by = match by {
                 Decider::Operator => "operator".to_owned(),
                 Decider::Client(_) => "client".to_owned(),
                 Decider::Gate(earlier) => earlier.to_string(),
             };
-            (decision.answer.verdict(), Some(by), decision.note.as_deref())
+            (Some(by), decision.note.as_deref())
         }
-        GateEvent::TimeOut => ("timed_out", None, None),
-        GateEvent::Withdraw(reason) => ("withdrawn", None, Some(*reason)),
-        GateEvent::Interrupt => ("withdrawn", None, None),
-        GateEvent::Finish(_) => return,
+        GateEvent::Withdraw(reason) => (None, Some(*reason)),
+        GateEvent::TimeOut | GateEvent::Interrupt => (None, None),
+        GateEvent::Finish(_) => return None,
     };
-    let entry = Entry { by, note: note.map(str::to_owned), ..entry(gate, verdict) };
-    if !matches!(event, GateEvent::Decide(_, Decider::Gate(_))) {
-        closed(&gates.infra, &entry);
-    }
-    gates.infra.metrics.count_gate(verdict);
-    // The answer to a question is typed text, such as a code.
-    let is_answer = gate.kind == GateKind::Question && matches!(event, GateEvent::Decide(..));
-    gates.infra.audit.record(Entry { note: entry.note.filter(|_| !is_answer), ..entry });
-}
-
-/// Tells webhooks of a gate's closing entry.
-pub(super) fn closed(infra: &Infra, Entry { approval, agent, thread, what, verdict, by, note, .. }: &Entry) {
-    infra.notices.publish(EventType::ApprovalClosed, None, || {
-        json!({"id": approval, "kind": what, "agent": agent, "thread": thread, "verdict": verdict, "by": by, "note": note})
-    });
+    Some(Entry { by, note: note.map(str::to_owned), ..entry(gate, verdict_of(event)) })
 }
 
 /// The summary stays out, since it shows what was typed into a form, and so does a model's question.

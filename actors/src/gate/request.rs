@@ -107,7 +107,7 @@ impl ApprovalRequest {
 }
 
 /// Opens a gate, and returns once it is stored and listed.
-pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Result<GateHandle, ToolError> {
+pub async fn open(gates: &Arc<Gates>, caller: &Caller, new: NewGate) -> Result<GateHandle, ToolError> {
     // A read-only thread may still sign in, or it could read nothing behind a login.
     if caller.grants.read_only && new.change.is_some() && new.kind != GateKind::Login {
         return Err(new.read_only_refusal(&gates.infra.scrubber));
@@ -138,6 +138,11 @@ pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Resu
         GateKind::Request => GateRecord::OpenRequest,
         _ => GateRecord::Open,
     };
+    let picture = save_picture(&gates.infra.home, id, new.picture.clone()).await;
+    view.picture = picture.as_deref().map(Path::to_owned);
+    if carried.is_none() {
+        report::owe_opening(gates, &view).await;
+    }
     if is_stored {
         let (view, Call { tool, arguments, .. }, retry) = (view.clone(), new.call.clone(), new.retry.clone());
         let (capability, picture) = (new.capability, new.picture.as_deref().map(StoredGate::encode_picture));
@@ -145,13 +150,12 @@ pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Resu
         stored.store(&gates.infra.sealed).await?;
     }
     gates.infra.records.put(record::key(caller.id, id), &record).await?;
-    let picture = save_picture(&gates.infra.home, id, new.picture.take()).await;
     if let Err(refusal) = gates.check_room(caller.id, detached) {
         // No actor will prune it, and an agent may keep asking.
         gates.infra.records.delete::<GateRecord>(record::key(caller.id, id)).await?;
+        report::cancel_owed(gates, &view).await;
         return Err(refusal);
     }
-    view.picture = picture.as_deref().map(Path::to_owned);
     if carried.is_some() {
         report::opened_quietly(gates, &view)
     } else {

@@ -1,5 +1,8 @@
 //! Tells the operator of approvals and runs: in words on the desktop and through their command, and as
 //! JSON through webhooks. `queue` keeps each webhook's events until `actor` has delivered them.
+//!
+//! An event that tells of a stored change is *owed* before that change, under a subject, and published after it.
+//! What a crash leaves owed is [resent](Notices::resend) by whoever owns the subject.
 
 mod actor;
 mod queue;
@@ -12,10 +15,11 @@ pub(crate) use tabherd_config::settings::EventType;
 use tabherd_config::{SavedName, Scrubber, ToolError};
 pub(crate) use tabherd_providers::notify::Notice;
 use tabherd_providers::{notify, webhook};
+use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::actor::Webhooks;
-use self::queue::Queue;
+use self::queue::{Event, Queue};
 use crate::sealed::Sealed;
 use crate::settings::LiveSettings;
 
@@ -29,6 +33,18 @@ pub struct Notices {
     scrubber: Scrubber,
     queue: Arc<Queue>,
     storing: TaskTracker,
+}
+
+/// An event on its way into the queue. It gets there also if this is dropped.
+#[derive(Default)]
+pub(crate) struct Storing(Option<JoinHandle<()>>);
+
+impl Storing {
+    pub async fn stored(self) {
+        if let Some(task) = self.0 {
+            drop(task.await);
+        }
+    }
 }
 
 impl Notices {
@@ -47,36 +63,51 @@ impl Notices {
         }
     }
 
-    /// Sends an event each way that the settings name, without waiting. One that has no `words` is only for
-    /// webhooks, and `data` is called only if one wants it.
-    pub(crate) fn publish(&self, event: EventType, words: Option<Notice>, data: impl FnOnce() -> Value) {
-        let id = queue::new_id();
-        for (name, body) in self.events(event, data) {
-            self.storing.spawn(self.queue.clone().add(name, id.clone(), body));
-        }
-        if let Some(words) = words {
-            let settings = self.settings.values();
-            tokio::spawn(async move { notify::send(&settings.approvals, &words).await });
-        }
+    /// Tells the operator in words, without waiting.
+    pub(crate) fn notify(&self, words: Notice) {
+        let settings = self.settings.values();
+        tokio::spawn(async move { notify::send(&settings.approvals, &words).await });
     }
 
-    /// Records that an event is due, before the change that it tells of is stored. A crash between that change and
-    /// [`Self::settle`] then leaves `subject` among those that are [`Self::owed`].
-    pub(crate) async fn owe(&self, event: EventType, subject: &str) {
-        if !self.wanting(event).is_empty()
-            && let Err(error) = self.queue.owe(subject).await
+    /// Queues an event for the webhooks that want it, in place of any that is owed as `subject`. `data` is called
+    /// only if there are webhooks.
+    pub(crate) fn publish(
+        &self,
+        kind: EventType,
+        subject: Option<String>,
+        data: impl FnOnce() -> Value,
+    ) -> Storing {
+        if self.settings.values().webhooks.is_empty() {
+            return Storing::default();
+        }
+        let adding = self.queue.clone().add_all(self.event(kind, data()), subject);
+        Storing(Some(self.storing.spawn(adding)))
+    }
+
+    /// Stores the event that is to be sent if the daemon crashes before one is published for `subject`.
+    pub(crate) async fn owe(&self, kind: EventType, subject: &str, data: impl FnOnce() -> Value) {
+        if !self.wanting(kind).is_empty()
+            && let Err(error) = self.queue.owe(subject, self.event(kind, data())).await
         {
             tracing::warn!(subject, reason = error.message, "a crash now would lose an event");
         }
     }
 
-    pub(crate) async fn owed(&self) -> Result<Vec<String>, ToolError> {
-        self.queue.owed().await
+    /// What follows `prefix` in each subject that starts with it and is owed.
+    pub(crate) async fn owed(&self, prefix: &str) -> Result<Vec<String>, ToolError> {
+        self.queue.owed(prefix).await
     }
 
-    /// As [`Self::publish`], for an event that may be owed.
-    pub(crate) fn settle(&self, event: EventType, subject: String, data: impl FnOnce() -> Value) {
-        self.storing.spawn(self.queue.clone().settle(subject, self.events(event, data)));
+    /// Queues the events that are owed as these subjects, without waiting.
+    pub(crate) fn resend(&self, subjects: Vec<String>) {
+        self.storing.spawn(self.queue.clone().add_owed(subjects));
+    }
+
+    /// Drops an owed event, since its change was not made.
+    pub(crate) async fn cancel(&self, subject: &str) {
+        if !self.settings.values().webhooks.is_empty() {
+            self.queue.forget_owed(subject).await;
+        }
     }
 
     fn wanting(&self, event: EventType) -> Vec<SavedName> {
@@ -84,17 +115,7 @@ impl Notices {
         settings.webhooks.iter().filter(|(_, it)| it.wants(event)).map(|(name, _)| name.clone()).collect()
     }
 
-    /// Each webhook that wants the event, with its body.
-    fn events(&self, event: EventType, data: impl FnOnce() -> Value) -> Vec<(SavedName, String)> {
-        let names = self.wanting(event);
-        if names.is_empty() {
-            return Vec::new();
-        }
-        let body = self.body(event, data());
-        names.into_iter().map(|name| (name, body.clone())).collect()
-    }
-
-    fn body(&self, event: EventType, mut data: Value) -> String {
+    fn event(&self, kind: EventType, mut data: Value) -> Event {
         let size = |value: &Value| value.to_string().len();
         for field in BULKY_FIELDS {
             if size(&data) > MAX_BODY_BYTES && data.get(field).is_some() {
@@ -102,7 +123,8 @@ impl Notices {
             }
         }
         let timestamp = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        json!({"type": event, "timestamp": timestamp, "data": self.scrubber.scrub_json(data)}).to_string()
+        let body = json!({"type": kind, "timestamp": timestamp, "data": self.scrubber.scrub_json(data)});
+        Event { id: queue::new_id(), body, webhooks: self.wanting(kind) }
     }
 
     /// Why webhooks are not being delivered, each in one line.

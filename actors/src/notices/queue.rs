@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tabherd_config::{SavedName, ToolError};
 use tabherd_providers::webhook::{REQUEST_TIMEOUT, Webhook};
 use tokio::sync::watch;
@@ -17,7 +18,7 @@ use tokio::time::Instant;
 use crate::sealed::{self, Sealed};
 
 const PREFIX: &str = "webhook/";
-/// Holds the id of each event that is owed and not yet queued, under its subject.
+/// Holds each event that is owed and not yet queued, under its subject.
 const OWED_PREFIX: &str = "webhook-owed/";
 /// For each webhook. Past it the oldest are dropped.
 const MAX_EVENTS: usize = 1000;
@@ -29,7 +30,15 @@ const MAX_BACKOFF: Duration = Duration::from_hours(1);
 const SCAN_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
-struct Event {
+pub(super) struct Event {
+    pub id: String,
+    pub body: Value,
+    pub webhooks: Vec<SavedName>,
+}
+
+/// An event as it waits for one webhook.
+#[derive(Serialize, Deserialize)]
+struct Delivery {
     body: String,
     /// The node that is sending it, and until when the others leave it alone.
     claim: Option<(u64, SystemTime)>,
@@ -82,8 +91,8 @@ impl Queue {
         self.backlog(name, |it| (it.due.len(), it.failure.clone().filter(|_| !it.due.is_empty())))
     }
 
-    pub async fn add(self: Arc<Self>, name: SavedName, id: String, body: String) {
-        if let Err(error) = self.sealed.put(&key(&name, &id), &Event { body, claim: None }).await {
+    async fn add(&self, name: SavedName, id: String, body: String) {
+        if let Err(error) = self.sealed.put(&key(&name, &id), &Delivery { body, claim: None }).await {
             return tracing::error!(webhook = %name, reason = error.message, "an event is lost");
         }
         self.backlog(&name, |it| it.due.insert(id, Instant::now()));
@@ -94,25 +103,41 @@ impl Queue {
         }
     }
 
-    pub async fn owe(&self, subject: &str) -> Result<(), ToolError> {
-        self.sealed.put(&format!("{OWED_PREFIX}{subject}"), &new_id()).await
+    pub async fn owe(&self, subject: &str, event: Event) -> Result<(), ToolError> {
+        self.sealed.put(&format!("{OWED_PREFIX}{subject}"), &event).await
     }
 
-    pub async fn owed(&self) -> Result<Vec<String>, ToolError> {
-        self.sealed.names(OWED_PREFIX).await
+    pub async fn owed(&self, prefix: &str) -> Result<Vec<String>, ToolError> {
+        self.sealed.names(&format!("{OWED_PREFIX}{prefix}")).await
     }
 
-    /// Adds an event for each of those webhooks, under the id that it is owed with, if it is.
-    pub async fn settle(self: Arc<Self>, subject: String, events: Vec<(SavedName, String)>) {
-        let key = format!("{OWED_PREFIX}{subject}");
-        let owed: Option<String> = self.sealed.get(&key).await.ok().flatten();
-        let id = owed.clone().unwrap_or_else(new_id);
-        for (name, body) in events {
-            self.clone().add(name, id.clone(), body).await;
+    async fn owed_as(&self, subject: &str) -> Option<Event> {
+        self.sealed.get(&format!("{OWED_PREFIX}{subject}")).await.ok().flatten()
+    }
+
+    pub async fn forget_owed(&self, subject: &str) {
+        // At worst the next start sends it.
+        drop(self.sealed.store.delete(&format!("{OWED_PREFIX}{subject}")).await);
+    }
+
+    /// Adds an event for each of its webhooks, in place of the one that is owed as `subject`. If that says the same,
+    /// its id is kept, so that a receiver can tell a repeat after a crash.
+    pub async fn add_all(self: Arc<Self>, event: Event, subject: Option<String>) {
+        let owed = if let Some(subject) = &subject { self.owed_as(subject).await } else { None };
+        let id = &owed.as_ref().filter(|owed| owed.body["data"] == event.body["data"]).unwrap_or(&event).id;
+        for name in &event.webhooks {
+            self.add(name.clone(), id.clone(), event.body.to_string()).await;
         }
-        if owed.is_some() {
-            // At worst the next start sends it again.
-            drop(self.sealed.store.delete(&key).await);
+        if let Some(subject) = subject.filter(|_| owed.is_some()) {
+            self.forget_owed(&subject).await;
+        }
+    }
+
+    pub async fn add_owed(self: Arc<Self>, subjects: Vec<String>) {
+        for subject in subjects {
+            if let Some(event) = self.owed_as(&subject).await {
+                self.clone().add_all(event, Some(subject)).await;
+            }
         }
     }
 
@@ -183,7 +208,7 @@ impl Queue {
     async fn claim(&self, key: &str, backoff: Duration) -> Result<Option<String>, ToolError> {
         let Some(stored) = self.sealed.store.get(key).await? else { return Ok(None) };
         let seal = self.sealed.seal.key().await?;
-        let mut event: Event = sealed::open(&seal, key, &stored)?;
+        let mut event: Delivery = sealed::open(&seal, key, &stored)?;
         let Some(me) = self.claimant else { return Ok(Some(event.body)) };
         if event.claim.is_some_and(|(node, until)| node != me && SystemTime::now() < until) {
             return Ok(None);

@@ -11,14 +11,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use tabherd_config::{ErrorCode, ToolError, invalid};
+use tabherd_config::{ErrorCode, Origin, ToolError, invalid};
+use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
 use tabherd_providers::audit::{Entry, Event};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::agent_loop::AgentLoop;
+use super::agent_loop::{AgentLoop, note_site};
 use super::journal::{Journal, RunRecord};
 use super::machine::Ending;
 use super::registry::{RunState, prune};
@@ -182,6 +183,18 @@ impl RunContext {
         self.run.change(&self.runs, change);
     }
 
+    /// A text for the report: without saved secrets, and without the run's secret variables.
+    pub fn scrub(&self, text: &str) -> String {
+        self.run.secrets.scrub(&self.infra.scrubber.scrub(text)).into()
+    }
+
+    /// Puts into the report where a reply says that the run is.
+    pub fn note_place(&self, run: &mut RunView, reply: &Reply) {
+        let Some(url) = reply.url() else { return };
+        run.url = Some(self.run.secrets.scrub(url).into());
+        note_site(run, Origin::of_address(url));
+    }
+
     /// Stores the run as it is now.
     pub async fn save(&self) -> Result<(), ToolError> {
         let progress = self.run.progress.borrow().clone();
@@ -195,6 +208,7 @@ impl RunContext {
         {
             tracing::warn!(reason = error.message, "a run's approval cannot be opened again");
         }
+        self.infra.activity.history.redact_with(worker, self.run.secrets.clone());
         files::fetch_inputs(self).await;
         if self.run.terms.is_program {
             let ending = self.run_watched(worker, coding_agent::run(self, worker)).await;
@@ -283,19 +297,15 @@ impl RunContext {
         self.close(self.with_ending(ending).await).await;
     }
 
-    async fn with_ending(&self, Ending { status, summary, result, at_gate }: Ending) -> Progress {
+    async fn with_ending(&self, Ending { status, summary, result, at_gate, .. }: Ending) -> Progress {
         let mut progress = self.run.progress.borrow().clone();
         (progress.run.status, progress.run.ended_at_gate) = (status, at_gate);
-        progress.run.summary = self.infra.scrubber.scrub(summary.trim()).into();
-        progress.run.result = result.map(|result| self.infra.scrubber.scrub_json(result).into());
+        progress.run.summary = self.scrub(summary.trim());
+        progress.run.result =
+            result.map(|result| self.run.secrets.scrub_json(self.infra.scrubber.scrub_json(result)).into());
         if let Some(worker) = &self.worker {
             super::steps::store(&self.infra, &progress.run).await;
             evidence::collect(self, worker, &mut progress.run).await;
-        }
-        let (secrets, run) = (super::brief::secrets(&self.run.terms.order), &mut progress.run);
-        let notes = run.flow.iter_mut().flat_map(|flow| &mut flow.notes).chain(&mut run.notes);
-        for text in notes.chain(&mut run.url).chain([&mut run.summary]) {
-            secrets.scrub_in_place(text);
         }
         let ended = now();
         files::collect(self, &mut progress.run).await;
@@ -337,7 +347,7 @@ impl RunContext {
     /// Stores the run. A failure is only logged, so that the parent gets its report even from a full disk.
     async fn store(&self, progress: Progress) -> RunRecord {
         if progress.run.status.is_over() && !self.run.view_with(|run| run.status.is_over()) {
-            message::owe_end(&self.infra, self.run.id).await;
+            message::owe_end(&self.infra, &progress.run).await;
         }
         let record = RunRecord { terms: self.run.terms.clone(), progress };
         if let Err(error) = record.store(&self.infra.sealed).await {

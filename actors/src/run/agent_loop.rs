@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use tabherd_config::text::{cut, excerpt};
-use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError, invalid};
+use tabherd_config::{ErrorCode, Origin, ToolError, invalid};
 use tabherd_flow::lesson::Exchange;
 use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, Element, NewRun, RunView, Status};
 use tabherd_protocol::{Note, Reply};
@@ -57,7 +57,7 @@ impl<'a> AgentLoop<'a> {
         for entry in journal.read(&context.infra.sealed).await? {
             for event in entry.events {
                 if let Event::Replied { text, .. } = &event {
-                    context.change(|progress| note_place(&mut progress.run, &Reply::parse(text)));
+                    context.change(|progress| context.note_place(&mut progress.run, &Reply::parse(text)));
                 }
                 machine.apply(event);
             }
@@ -67,7 +67,7 @@ impl<'a> AgentLoop<'a> {
         context.change(|progress| {
             progress.run.messages = message::told_in(&actions);
             progress.actions = actions;
-            count(&mut progress.run, &machine, &context.infra.scrubber);
+            count(&mut progress.run, &machine, context);
         });
         Ok(Self { context, worker, order, machine, journal, exchanges: None, aside: None })
     }
@@ -193,7 +193,7 @@ impl<'a> AgentLoop<'a> {
             _ => true,
         });
         let (order, settings) = (self.order, self.context.infra.settings.values());
-        toolset.tools.extend([own_tools::note(), own_tools::finish(order)]);
+        toolset.tools.extend([own_tools::note(), own_tools::finish(order, self.exchanges.is_some())]);
         toolset.instructions = brief::system(order, &toolset.instructions, &settings.runs.instructions);
         toolset
     }
@@ -245,12 +245,12 @@ impl<'a> AgentLoop<'a> {
             tokio::join!(model.ask(&prompt), self.journal.flush(&context.infra.sealed, used));
         stored?;
         let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.machine.with_findings(&fact)))?;
-        let remark = cut(&context.infra.scrubber.scrub(&turn.text), MAX_LISTED_SUMMARY_BYTES).to_owned();
+        let remark = cut(&context.scrub(&turn.text), MAX_LISTED_SUMMARY_BYTES).to_owned();
         context.infra.metrics.count_usage(turn.usage);
         self.apply(Event::Answered(turn));
         context.change(|progress| {
             let max_steps = progress.run.max_steps;
-            count(&mut progress.run, &self.machine, &context.infra.scrubber);
+            count(&mut progress.run, &self.machine, context);
             if let Some(aside) = &self.aside {
                 (progress.run.steps, progress.run.max_steps) =
                     (aside.earlier_steps + self.machine.steps, max_steps);
@@ -309,7 +309,7 @@ impl<'a> AgentLoop<'a> {
                 tool,
             }
         });
-        self.context.change(|progress| note_place(&mut progress.run, &reply));
+        self.context.change(|progress| self.context.note_place(&mut progress.run, &reply));
         if let (Some(exchanges), Some(action)) = (&mut self.exchanges, &action) {
             exchanges
                 .push(Exchange { action: action.clone(), reply: Reply { image: None, ..reply.clone() } });
@@ -318,8 +318,8 @@ impl<'a> AgentLoop<'a> {
         self.apply(reply.into());
     }
 
-    fn record(&mut self, action: Action) {
-        let action = brief::shown_action(&self.context.run.terms.order, action);
+    fn record(&mut self, mut action: Action) {
+        action.redact(&self.context.run.secrets);
         self.journal.unwritten.actions.push(action.clone());
         self.context.change(|progress| progress.actions.push(action));
     }
@@ -330,10 +330,10 @@ impl<'a> AgentLoop<'a> {
     }
 }
 
-fn count(run: &mut RunView, machine: &Machine, scrubber: &Scrubber) {
+fn count(run: &mut RunView, machine: &Machine, context: &RunContext) {
     (run.steps, run.max_steps, run.tokens) = (machine.steps, machine.max_steps, machine.tokens);
     run.usage = machine.usage;
-    run.notes = machine.transcript.notes().map(|note| scrubber.scrub(note).into()).collect();
+    run.notes = machine.transcript.notes().map(|note| context.scrub(note)).collect();
 }
 
 pub(super) fn is_refusal(code: ErrorCode) -> bool {
@@ -345,12 +345,6 @@ pub(super) fn refusal(reply: &Reply) -> Option<String> {
     let error = reply.error.as_ref().filter(|error| is_refusal(error.code))?;
     let notes = reply.notes().filter(|note| matches!(note, Note::FromPerson(_)));
     Some(excerpt(&notes.fold(error.fact().to_owned(), |all, note| format!("{all} ({note})")), 600))
-}
-
-pub(super) fn note_place(run: &mut RunView, reply: &Reply) {
-    let Some(url) = reply.url() else { return };
-    run.url = Some(url.to_owned());
-    note_site(run, Origin::of_address(url));
 }
 
 pub(super) fn note_site(run: &mut RunView, site: Option<Origin>) {

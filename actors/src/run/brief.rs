@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tabherd_config::text::{excerpt, percent_encoded};
 use tabherd_config::{MASK, Scrubber, ToolError, invalid, is_secret_name};
 use tabherd_flow::variables::{Variable, Variables, names_in};
-use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MAX_STEPS, NewRun};
+use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun};
 
 /// The limit is far more than a goal needs, and a goal is sent with every request.
 const MAX_GOAL_BYTES: usize = 32_000;
@@ -27,7 +27,9 @@ task's values exactly as they are given. Click a link rather than open its addre
 pub(super) fn check(order: &NewRun) -> Result<u32, ToolError> {
     let used = names_in(&order.goal).chain(order.url.iter().flat_map(|url| names_in(url)));
     let unknown = used.filter(|_| is_template(order)).find(|name| !order.vars.contains_key(*name));
-    order.url.iter().try_for_each(|url| check_address(order, url))?;
+    if let Some((url, variables)) = order.url.as_ref().zip(variables(order)) {
+        address(&variables, url)?;
+    }
     let given = order.vars.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
     let fact = match (unknown, order.max_steps.unwrap_or(DEFAULT_STEPS)) {
         (Some(name), _) => format!(
@@ -81,29 +83,11 @@ pub(super) fn shown_goal(order: &NewRun) -> String {
     goal(&NewRun { vars: shown_vars(&order.vars), ..order.clone() })
 }
 
-/// Masks the values of the run's variables that have secret names.
-pub(super) fn secrets(order: &NewRun) -> Scrubber {
-    let secrets = Scrubber::default();
+/// Adds to `secrets` the values of the run's variables that have secret names.
+pub(super) fn add_secrets(order: &NewRun, secrets: &Scrubber) {
     for (_, value) in order.vars.iter().filter(|(name, _)| is_secret_name(name)) {
         secrets.add(&value.clone().into());
     }
-    secrets
-}
-
-/// An action for a report, without the run's [`secrets`].
-pub(super) fn shown_action(order: &NewRun, mut action: Action) -> Action {
-    let secrets = secrets(order);
-    let lines = action
-        .elements
-        .iter_mut()
-        .flat_map(|it| it.within.iter_mut().chain(&mut it.among).chain([&mut it.line]));
-    for text in lines.chain(&mut action.refusal).chain([&mut action.words]) {
-        secrets.scrub_in_place(text);
-    }
-    for value in action.arguments.values_mut() {
-        *value = secrets.scrub_json(value.take());
-    }
-    action
 }
 
 /// The goal, and what a schedule's earlier runs have left.
@@ -113,34 +97,33 @@ pub(super) fn task(order: &NewRun) -> String {
 
 /// The start address with its variables filled in.
 pub(super) fn url(order: &NewRun) -> Option<String> {
-    let (start, rest) = address(order, order.url.as_ref()?);
-    Some(variables(order).unwrap_or_default().fill(start) + &rest)
+    let url = order.url.as_ref()?;
+    let Some(variables) = variables(order) else { return Some(url.clone()) };
+    let (start, rest) = address(&variables, url).ok()?;
+    Some(variables.fill(start) + &rest)
 }
 
 /// Splits an address into the variable that begins it, which is an address itself and is left to be filled, and the
-/// rest. Values in the rest are percent-encoded, so that a `/`, `?` or `#` in one leads to no other record.
-pub(super) fn address<'u>(order: &NewRun, url: &'u str) -> (&'u str, String) {
-    if !is_template(order) {
-        return ("", url.to_owned());
-    }
+/// rest. Values in the rest are percent-encoded, so that a `/`, `?` or `#` in one leads to no other record. One that
+/// makes `.` or `..` a segment of the path is refused: no encoding keeps a browser from resolving that.
+pub(super) fn address<'u>(variables: &Variables, url: &'u str) -> Result<(&'u str, String), ToolError> {
     let mut encoded = Variables::default();
-    order.vars.iter().for_each(|(name, value)| encoded.define(name, Variable::Given(percent_encoded(value))));
-    let (start, rest) = url.split_at(url.find('}').filter(|_| url.starts_with("${")).map_or(0, |at| at + 1));
-    (start, encoded.fill(rest))
-}
-
-/// Refuses a value that makes `.` or `..` a segment of an address's path. No encoding keeps a browser from resolving it.
-pub(super) fn check_address(order: &NewRun, url: &str) -> Result<(), ToolError> {
+    for (name, value) in names_in(url).filter_map(|name| Some((name, variables.value(name)?))) {
+        encoded.define(name, Variable::Given(percent_encoded(&value)));
+    }
+    let (start, written) =
+        url.split_at(url.find('}').filter(|_| url.starts_with("${")).map_or(0, |at| at + 1));
     let dots = |url: &str| {
         let path = url.split(['?', '#']).next().unwrap_or_default();
         path.split('/').filter(|segment| matches!(*segment, "." | "..")).count()
     };
-    if dots(&address(order, url).1) > dots(url) {
+    let rest = encoded.fill(written);
+    if dots(&rest) > dots(written) {
         return Err(invalid(
             "A variable's value is `.` or `..`, which in an address would open another page.",
         ));
     }
-    Ok(())
+    Ok((start, rest))
 }
 
 /// The system prompt. What differs between runs comes last, so that a provider can cache the rest.

@@ -9,7 +9,6 @@ use tabherd_protocol::api::runs::{RunView, Status};
 use tabherd_providers::outputs::SavedOutput;
 
 use super::actor::RunContext;
-use super::agent_loop::note_place;
 use super::files;
 use crate::Call;
 use crate::caller::Caller;
@@ -41,7 +40,7 @@ pub(super) async fn collect(context: &RunContext, worker: &Caller, run: &mut Run
     if !run.sites.is_empty() && !is_routine {
         let shot = runs.infra.calls.call(worker, Call::new("browser_screenshot", Default::default()));
         if let Ok(reply) = tokio::time::timeout(SCREENSHOT_TIMEOUT, shot).await {
-            note_place(run, &reply);
+            context.note_place(run, &reply);
             if run.status == Status::Done {
                 files::await_downloads(context, worker, &reply, &mut run.summary).await;
             }

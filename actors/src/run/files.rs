@@ -65,7 +65,7 @@ pub(super) async fn await_downloads(
                 news.into_iter().filter(|note| !matches!(note, Note::Downloaded(_))).map(Note::to_string);
             summary.extend(
                 news.chain(reply.error.iter().map(ToolError::to_string))
-                    .map(|it| format!("\nAfterwards: {it}")),
+                    .map(|it| format!("\nAfterwards: {}", context.scrub(&it))),
             );
             if running.is_empty() || reply.error.is_some() {
                 break;

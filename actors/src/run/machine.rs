@@ -7,6 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tabherd_config::{ErrorCode, GateId};
+use tabherd_flow::lesson::Provenance;
 use tabherd_protocol::api::runs::{Status, Usage};
 use tabherd_protocol::snapshot::without_refs;
 use tabherd_protocol::{Image, Reply};
@@ -65,13 +66,20 @@ pub(super) struct Ending {
     pub status: Status,
     pub summary: String,
     pub result: Option<Value>,
+    pub provenance: Provenance,
     /// It met a gate that no one attends.
     pub at_gate: bool,
 }
 
 impl Ending {
     pub fn new(status: Status, summary: impl Into<String>) -> Self {
-        Self { status, summary: summary.into(), result: None, at_gate: false }
+        Self {
+            status,
+            summary: summary.into(),
+            result: None,
+            provenance: Provenance::default(),
+            at_gate: false,
+        }
     }
 
     pub fn failed(summary: impl Into<String>) -> Self {
@@ -258,9 +266,11 @@ impl Machine {
         };
         let result = arguments.get("result").filter(|result| !result.is_null());
         Move::End(match (success, arguments["summary"].as_str().or(result.map(|_| ""))) {
-            (Some(true), Some(summary)) => {
-                Ending { result: result.cloned(), ..Ending::new(Status::Done, summary) }
-            }
+            (Some(true), Some(summary)) => Ending {
+                result: result.cloned(),
+                provenance: Provenance::of(arguments),
+                ..Ending::new(Status::Done, summary)
+            },
             // It had no choice but to give up, and may do better with more steps.
             (Some(false), Some(_)) if self.steps >= self.max_steps => {
                 Ending::new(Status::StepLimit, self.with_findings(OUT_OF_STEPS))

@@ -31,18 +31,20 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    pub fn publish(&self, infra: &Infra) {
+    /// Returns once the event is stored. `subject` is what it may be [owed](crate::notices::Notices::owe) as.
+    pub async fn publish(&self, infra: &Infra, subject: Option<String>) {
         let title = match &self.schedule {
             Some(schedule) => format!("Tabherd: a message from the schedule {schedule}"),
             None => format!("Tabherd: a message from {}", self.agent),
         };
         let lines = infra.scrubber.scrub(&self.text).lines().map(str::to_owned).collect();
-        infra.notices.publish(EventType::RunMessage, Some(Notice { title, lines }), || json!(self));
+        infra.notices.notify(Notice { title, lines });
+        infra.notices.publish(EventType::RunMessage, subject, || json!(self)).stored().await;
     }
 }
 
 /// Passes the words of the run that works in `worker` on to the operator, and keeps them with that run.
-pub fn tell(runs: &Runs, worker: &Caller, text: &str) -> Result<(), ToolError> {
+pub async fn tell(runs: &Runs, worker: &Caller, text: &str) -> Result<(), ToolError> {
     let run =
         runs.working_in(worker.id).ok_or_else(|| ErrorCode::NotAllowed.because("This task has ended."))?;
     if text.trim().is_empty() || text.len() > MAX_MESSAGE_BYTES {
@@ -52,11 +54,12 @@ pub fn tell(runs: &Runs, worker: &Caller, text: &str) -> Result<(), ToolError> {
         let fact = format!("A task sends at most {MAX_MESSAGES} messages. Put the rest in your report.");
         return Err(ErrorCode::NotAllowed.because(fact));
     }
-    let text = runs.infra.scrubber.scrub(text.trim()).into_owned();
+    let text = run.secrets.scrub(&runs.infra.scrubber.scrub(text.trim())).into_owned();
     run.change(runs, |progress| progress.run.messages.push(text.clone()));
     let (schedule, agent) = (run.view_with(|run| run.schedule.clone()), worker.agent.clone());
     Message { run: Some(run.id), schedule, agent, thread: worker.id, from: "agent", text }
-        .publish(&runs.infra);
+        .publish(&runs.infra, None)
+        .await;
     Ok(())
 }
 
@@ -66,11 +69,14 @@ pub(super) fn told_in(actions: &[Action]) -> Vec<String> {
     sent.filter_map(|action| Some(action.arguments.get("message")?.as_str()?.trim().to_owned())).collect()
 }
 
+/// The start of the subjects that runs' ends are owed as.
+pub(super) const ENDS: &str = "run/";
+
 /// To be called before a run's end is stored, so that a crash does not lose its event.
-pub(super) async fn owe_end(infra: &Infra, run: RunId) {
-    infra.notices.owe(EventType::RunFinished, &run.to_string()).await;
+pub(super) async fn owe_end(infra: &Infra, run: &RunView) {
+    infra.notices.owe(EventType::RunFinished, &format!("{ENDS}{}", run.id), || json!(run)).await;
 }
 
 pub(super) fn publish_end(infra: &Infra, run: &RunView) {
-    infra.notices.settle(EventType::RunFinished, run.id.to_string(), || json!(run));
+    infra.notices.publish(EventType::RunFinished, Some(format!("{ENDS}{}", run.id)), || json!(run));
 }

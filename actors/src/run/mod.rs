@@ -163,6 +163,7 @@ impl RunRef {
                     "Until it has finished, a task keeps its schema and files. Leave those out.",
                 ));
             }
+            brief::add_secrets(&order, &self.0.secrets);
             match self.send(Continue { words: brief::goal(&order), steps }).await {
                 Err(_) if self.0.is_closed() => {}
                 answer => return answer?.map(|()| self.clone()),

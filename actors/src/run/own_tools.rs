@@ -17,11 +17,26 @@ fn all_required(properties: Value) -> Map<String, Value> {
     parts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
 
-pub(super) fn finish(order: &NewRun) -> ToolSpec {
-    let mut arguments = all_required(json!({
+/// `teaches` says that a flow is learnt from the run, which needs its [`Provenance`](tabherd_flow::lesson::Provenance).
+pub(super) fn finish(order: &NewRun, teaches: bool) -> ToolSpec {
+    let mut properties = json!({
         "success": {"type": "boolean", "description": "Whether the goal was reached."},
         "summary": {"type": "string", "description": "Your report, with every fact that was asked for."},
-    }));
+    });
+    if teaches {
+        let texts = |words: &str| json!({"type": "array", "items": {"type": "string"}, "description": words});
+        properties["copied"] = texts(
+            "JSON Pointers, such as /price, to the values of `result` that a program could copy from the same place \
+             on another record's page. A whole list counts as one value, and \"\" is all of `result`. Leave out what \
+             you calculated, counted or picked from several, even if the page happens to show the same.",
+        );
+        properties["chosen"] = texts(
+            "The refs that you acted on, and the addresses and texts that you entered, where another record or day \
+             could need another: a link that you picked from a list (the newest, the cheapest, the best match), or \
+             a text that you worked out. Not the task's own values, nor menus and buttons that are always there.",
+        );
+    }
+    let mut arguments = all_required(properties);
     let description = match &order.schema {
         Some(schema) => {
             schema::embed(schema, &mut arguments, "result");

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use secrecy::SecretString;
 use tabherd_config::settings::RunSettings;
 use tabherd_config::text::cut;
-use tabherd_config::{RunId, ThreadId, ToolError};
+use tabherd_config::{RunId, Scrubber, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateTask;
 use tabherd_protocol::api::runs::{NewRun, Progress, RunView, Status};
 use tabherd_providers::store::Sequence;
@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::actor::{AdmitStep, Run};
 use super::flow::Turns;
 use super::journal::{Journal, RunRecord, RunSpec};
-use super::{Resume, StartRun, message};
+use super::{Resume, StartRun, brief, message};
 use crate::caller::{Caller, ThreadTable};
 use crate::framework::{Handle, Managed, Registry, Router};
 use crate::gate::Gates;
@@ -36,6 +36,9 @@ pub(super) const MAX_LISTED_SUMMARY_BYTES: usize = 10_000;
 pub(super) struct RunState {
     pub id: RunId,
     pub terms: RunSpec,
+    /// The values of its variables that have secret names. They are kept out of the daemon's own scrubber, with
+    /// which an agent could hide any text from approvals and the audit log.
+    pub secrets: Scrubber,
     /// It was read from the store, so it may have begun on another node.
     pub was_loaded: bool,
     pub progress: watch::Sender<Progress>,
@@ -50,8 +53,12 @@ pub(super) struct RunState {
 
 impl RunState {
     pub fn new(RunRecord { terms, progress }: RunRecord, was_loaded: bool) -> Arc<Self> {
+        let secrets = Scrubber::default();
+        brief::add_secrets(terms.first_order(), &secrets);
+        brief::add_secrets(&terms.order, &secrets);
         Arc::new(Self {
             id: progress.run.id,
+            secrets,
             progress: watch::Sender::new(progress),
             cancelled: CancellationToken::new(),
             used: Mutex::default(),
@@ -207,6 +214,11 @@ impl Runs {
     pub(super) fn working_in(&self, thread: ThreadId) -> Option<Arc<RunState>> {
         let is_it = |run: &RunView| run.thread == thread && !run.status.is_over();
         self.known.lock().values().rfind(|run| run.view_with(is_it)).cloned()
+    }
+
+    /// A text of the run that works in that thread, without the run's secret variables.
+    pub fn without_secrets(&self, thread: ThreadId, text: &str) -> String {
+        self.working_in(thread).map_or_else(|| text.to_owned(), |run| run.secrets.scrub(text).into())
     }
 
     pub fn is_working_in(&self, thread: ThreadId) -> bool {

@@ -229,7 +229,7 @@ pub(crate) async fn load(
 ) -> Result<(), ToolError> {
     // A run that goes on may need a saved key.
     runs.infra.vault.load_scrubber().await?;
-    let owed = runs.infra.notices.owed().await?;
+    let owed = runs.infra.notices.owed(message::ENDS).await?;
     for mut record in RunRecord::all(&runs.infra.sealed).await? {
         let run = &mut record.progress.run;
         let id = run.id;
@@ -239,7 +239,7 @@ pub(crate) async fn load(
         if runs.threads.get(run.owner).is_none() && !run.is_closed() {
             (run.status, run.can_continue) = (Status::Cancelled, false);
             run.summary = "The thread that started it has ended.".to_owned();
-            message::owe_end(&runs.infra, id).await;
+            message::owe_end(&runs.infra, run).await;
             record.store(&runs.infra.sealed).await?;
             message::publish_end(&runs.infra, &record.progress.run);
             Journal::new(id).delete(&runs.infra.sealed).await;

@@ -124,8 +124,9 @@ fn variables_stay_text_in_an_address() {
 #[test]
 fn dots_are_no_segment_of_an_address() {
     let order = NewRun { vars: [("id".to_owned(), "..".to_owned())].into(), ..NewRun::default() };
-    assert!(brief::check_address(&order, "https://a.example/x/${id}/edit").is_err());
-    assert!(brief::check_address(&order, "../x/a${id}?q=/${id}").is_ok());
+    let variables = brief::variables(&order).unwrap();
+    assert!(brief::address(&variables, "https://a.example/x/${id}/edit").is_err());
+    assert!(brief::address(&variables, "../x/a${id}?q=/${id}").is_ok());
 }
 
 #[test]

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use jiff::Timestamp;
+use serde_json::json;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_protocol::api::runs::NewRun;
 use tabherd_protocol::api::schedules::ScheduleRef;
@@ -20,6 +21,7 @@ use super::{CloseTabs, Command, hold};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient};
 use crate::infra::Infra;
+use crate::notices::EventType;
 use crate::run::{self, Message, RunRef, Runs};
 
 /// How often the wall clock is read, since timers stand still while the machine sleeps.
@@ -109,6 +111,7 @@ impl Actor for Schedule {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
+        self.context.infra.notices.resend(vec![self.context.subject()]);
         self.set_alarm(Alarm::RunsLoaded, ctx);
     }
 }
@@ -183,11 +186,15 @@ impl ScheduleContext {
             notice = Some(format!("{fact} Its last run said: {report}"));
         }
         record.running = running.as_ref().map(|run| run.view().id);
+        let message = notice.map(|text| self.message(&record, text));
+        if let Some(message) = &message {
+            self.infra.notices.owe(EventType::RunMessage, &self.subject(), || json!(message)).await;
+        }
         if record != before {
             record.store(&self.infra.sealed, &self.schedule).await?;
         }
-        if let Some(text) = notice {
-            self.tell_operator(&record, text);
+        if let Some(message) = message {
+            message.publish(&self.infra, Some(self.subject())).await;
         }
         Ok(running.map(Alarm::EndOf).or(record.next().map(Alarm::Due)).unwrap_or(Alarm::Never))
     }
@@ -232,10 +239,15 @@ impl ScheduleContext {
         run::start(&self.runs, &self.thread, order).await
     }
 
-    fn tell_operator(&self, record: &ScheduleRecord, text: String) {
+    /// What its message to the operator is owed as.
+    fn subject(&self) -> String {
+        format!("schedule/{}", self.thread.id)
+    }
+
+    fn message(&self, record: &ScheduleRecord, text: String) -> Message {
         let (agent, thread) = (self.thread.agent.clone(), self.thread.id);
         let (run, schedule) =
             (record.last.as_ref().and_then(|last| last.id), Some(self.schedule.name.clone()));
-        Message { run, schedule, agent, thread, from: "tabherd", text }.publish(&self.infra);
+        Message { run, schedule, agent, thread, from: "tabherd", text }
     }
 }

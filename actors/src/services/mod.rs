@@ -74,9 +74,10 @@ impl Services {
         let (threads, thread_actors) = <(Arc<ThreadTable>, Arc<ThreadActors>)>::default();
         let table = threads.clone();
         let outputs = infra.outputs.naming_agents(move |thread| Some(table.find(thread)?.agent.clone()));
-        let table = threads.clone();
-        let outputs =
-            outputs.sparing(move |thread| table.find(thread).is_some_and(|it| it.schedule.is_some()));
+        let tables: Vec<_> = cluster.iter().map(|it| it.threads.clone()).chain([threads.clone()]).collect();
+        let outputs = outputs.sparing(move |thread| {
+            tables.iter().filter_map(|table| table.find(thread)).any(|it| it.schedule.is_some())
+        });
         let infra = Arc::new(Infra { outputs, ..infra });
         let gates = Arc::new(Gates::new(&infra, threads.clone(), thread_actors.clone()));
         let runs = Arc::new(Runs::new(&infra, threads.clone(), gates.clone(), &thread_actors));

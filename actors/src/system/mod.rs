@@ -88,6 +88,7 @@ impl ActorSystem {
         }
         let (services, revoke) = (system.services.clone(), system.supervisor.recipient());
         let loading = async move {
+            crate::services::board::resend_owed(&services).await;
             let Some(cluster) = &services.cluster else {
                 return run::load(&services.runs, &revoke, services.threads.list(), |_| true).await;
             };

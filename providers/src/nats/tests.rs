@@ -185,3 +185,19 @@ async fn a_file_that_was_replaced_on_another_node_is_fetched_again() {
     there.put(ThreadId(1), "order.txt", "new").await.unwrap();
     assert_eq!(std::fs::read(here.find(ThreadId(1), "order.txt").await.unwrap()).unwrap(), b"new");
 }
+
+#[tokio::test]
+async fn a_lasting_thread_s_file_outlasts_a_full_bucket_until_it_is_removed() {
+    let server = Server::start();
+    let shared = SharedOutputs::open(&server.connect().await, 100_000).await.unwrap();
+    let outputs = Outputs::new(server.folder.path().join("node"), Limits::DEFAULT, Scrubber::default())
+        .sharing(Some(shared.clone()))
+        .sparing(|thread| thread == ThreadId(1));
+    let path = outputs.save(ThreadId(1), "bill.pdf", "due".into()).await.unwrap().path;
+    for name in ["a", "b", "c"] {
+        outputs.save(ThreadId(2), name, vec![0; 40_000]).await.unwrap();
+    }
+    assert_eq!(shared.get(ThreadId(1), "bill.pdf").await, Ok(Some("due".into())));
+    outputs.remove(&path).await;
+    assert_eq!(shared.get(ThreadId(1), "bill.pdf").await, Ok(None));
+}

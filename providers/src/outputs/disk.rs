@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -13,7 +14,7 @@ use super::Limits;
 use super::name::Name;
 
 /// Writes a file that has no name of its own yet.
-pub(super) fn stage(folder: &Path, mut source: impl Read) -> io::Result<NamedTempFile> {
+fn stage(folder: &Path, mut source: impl Read) -> io::Result<NamedTempFile> {
     create_folder(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
     io::copy(&mut source, &mut file).map(|_| file)
@@ -27,6 +28,21 @@ pub(super) fn write(folder: &Path, mut name: Name, source: impl Read) -> io::Res
     let path = folder.join(name.to_string());
     file.persist(&path)?;
     Ok(path)
+}
+
+/// Writes a file that a client has sent. It is read-only, which tells it from the thread's other files.
+pub(super) fn write_upload(folder: &Path, path: &Path, source: impl Read) -> io::Result<()> {
+    let file = stage(folder, source)?;
+    file.as_file().set_permissions(fs::Permissions::from_mode(0o400))?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// The sizes of a folder's uploads, apart from the one that is being `replaced`.
+pub(super) fn upload_sizes(folder: &Path, replaced: &Path) -> Vec<u64> {
+    let others =
+        entries(folder).filter(|file| file.path() != replaced).filter_map(|file| file.metadata().ok());
+    others.filter(|facts| facts.permissions().readonly()).map(|facts| facts.len()).collect()
 }
 
 /// The file beside a thread's folder that holds its agent's name.

@@ -41,6 +41,11 @@ pub struct Limits {
 
 impl Limits {
     pub const DEFAULT: Self = Self { file_bytes: RunFile::MAX_BYTES, total_bytes: 1 << 30, files: 2000 };
+
+    /// What one thread's client may have sent, so that it cannot push everyone else's files out.
+    fn of_uploads(self) -> Self {
+        Self { total_bytes: self.total_bytes / 4, files: self.files / 4, ..self }
+    }
 }
 
 #[derive(Debug, serde::Serialize, serde::Deserialize, JsonSchema)]
@@ -151,7 +156,9 @@ impl Outputs {
             let made = tokio::fs::metadata(path).await.and_then(|facts| facts.modified()).map_err(failed)?;
             let made = humantime::format_rfc3339_seconds(made).to_string();
             let output = Output { thread, agent, name, bytes: bytes.len() as u64, made };
-            Ok::<(), ToolError>(shared.put(thread, &output.name, &output, bytes).await?)
+            Ok::<(), ToolError>(
+                shared.put(thread, &output.name, &output, bytes, (self.is_lasting)(thread)).await?,
+            )
         };
         if let Err(error) = copying.await {
             tracing::warn!(?path, reason = error.message, "a file stays on this node only");
@@ -229,10 +236,15 @@ impl Outputs {
         Ok(self.publish(thread, kept).await)
     }
 
-    /// Deletes a kept file, if it is on this machine.
+    /// Deletes a kept file, from this machine and from the cluster.
     pub async fn remove(&self, file: &Path) {
         if file.starts_with(&self.root) && tokio::fs::remove_file(file).await.is_ok() {
             self.sources.lock().remove(file);
+        }
+        if let (Some(shared), Some(thread), Some(name)) = (&self.shared, thread_of(file), listed_name(file))
+            && let Err(error) = shared.remove(thread, &name).await
+        {
+            tracing::warn!(?file, %error, "a deleted file stays in the cluster");
         }
     }
 
@@ -256,13 +268,23 @@ impl Outputs {
         let (outputs, path) = (self.clone(), self.folder(thread).join(safe_name(name)));
         let path = blocking(move || {
             let _writing = outputs.writing.lock();
-            outputs.make_room(bytes.as_ref().len() as u64);
-            disk::stage(&outputs.folder(thread), bytes.as_ref())?.persist(&path)?;
+            let (folder, size) = (outputs.folder(thread), bytes.as_ref().len() as u64);
+            let Limits { total_bytes, files, .. } = outputs.limits.of_uploads();
+            let others = disk::upload_sizes(&folder, &path);
+            if others.len() >= files || others.iter().sum::<u64>() + size > total_bytes {
+                return Err(ErrorCode::NotAllowed.because(format!(
+                    "A thread may keep {files} uploaded files, of {} MiB in all, so this one was not kept. Remove \
+                     one with DELETE /v1/files/NAME.",
+                    total_bytes >> 20
+                )));
+            }
+            outputs.make_room(size);
+            disk::write_upload(&folder, &path, bytes.as_ref()).map_err(failed)?;
             let source = Source { scrubber: outputs.scrubber.scoped([]), charset: None };
             outputs.sources.lock().insert(path.clone(), source);
             Ok(path)
         });
-        let kept = SavedOutput { path: path.await.map_err(failed)?, is_redacted: false };
+        let kept = SavedOutput { path: path.await?, is_redacted: false };
         Ok(self.publish(thread, kept).await.path)
     }
 
@@ -440,6 +462,20 @@ mod tests {
         }
         let kept: Vec<_> = paths.iter().map(|path| path.exists()).collect();
         assert_eq!(kept, [false, true, true, false, true, true]);
+    }
+
+    #[tokio::test]
+    async fn uploads_have_a_quota_that_a_thread_s_other_files_do_not_use() {
+        let root = tempfile::tempdir().unwrap();
+        let limits = Limits { file_bytes: 8, total_bytes: 32, files: 8 };
+        let outputs = Outputs::new(root.path().to_owned(), limits, Scrubber::default());
+        outputs.save(ThreadId(1), "download", vec![0; 8]).await.unwrap();
+        let uploads = [(1, "a", 6), (1, "b", 3), (1, "a", 5), (1, "b", 3), (1, "c", 0), (2, "c", 8)];
+        let mut kept = Vec::new();
+        for (thread, name, size) in uploads {
+            kept.push(outputs.put(ThreadId(thread), name, vec![0u8; size]).await.is_ok());
+        }
+        assert_eq!(kept, [true, false, true, true, false, true]);
     }
 
     #[tokio::test]

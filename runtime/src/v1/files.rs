@@ -17,7 +17,7 @@ use crate::error::ApiError;
 
 pub fn routes() -> Routes {
     let limit = DefaultBodyLimit::max(RunFile::MAX_BYTES as usize);
-    Routes::new().route("/v1/files/{name}", get(download).put(upload).layer(limit))
+    Routes::new().route("/v1/files/{name}", get(download).put(upload).delete(remove).layer(limit))
 }
 
 async fn upload(
@@ -28,7 +28,14 @@ async fn upload(
 ) -> ApiResult<RunFile> {
     let limit = format!("the file did not arrive whole; it may have {} MiB", RunFile::MAX_BYTES >> 20);
     let bytes = bytes.map_err(|rejection| ApiError::new(rejection.status(), limit))?;
-    Ok(Json(RunFile::at(daemon.services.outputs.put(thread.acting()?.id, &name, bytes).await?)))
+    let kept = daemon.services.outputs.put(thread.acting()?.id, &name, bytes).await;
+    Ok(Json(RunFile::at(kept.map_err(refusal)?)))
+}
+
+async fn remove(daemon: State, thread: Thread, Path(name): Path<String>) -> ApiResult<()> {
+    let outputs = &daemon.services.outputs;
+    outputs.remove(&outputs.find(thread.acting()?.id, &name).await.map_err(refusal)?).await;
+    Ok(Json(()))
 }
 
 async fn download(daemon: State, thread: Thread, Path(name): Path<String>) -> Result<Response, ApiError> {

@@ -69,8 +69,13 @@ impl Key {
             && self.0.fences.iter().all(|fence| fence.iter().any(|own| own.covers(site)))
     }
 
+    fn is_inside_fences(&self, site: &Origin) -> bool {
+        self.0.fences.iter().all(|fence| fence.iter().any(|own| own.matches(site, Resolved::Public)))
+    }
+
     fn owns(&self, login: &LoginInfo) -> bool {
-        login.agents.iter().all(|agent| agent.is_within(&self.0.grants.project))
+        self.is_inside_fences(&login.site)
+            && login.agents.iter().all(|agent| agent.is_within(&self.0.grants.project))
     }
 
     fn record(&self, daemon: &Daemon, what: &str, about: Entry) {
@@ -157,7 +162,7 @@ async fn saved_login(daemon: &Daemon, site: &Origin, username: &str) -> Result<O
 
 async fn save_login(daemon: State, key: Key, Body(new): Body<NewLogin>) -> ApiResult<LoginInfo> {
     let NewLogin { site, username, agents, password, totp_seed, replace } = new;
-    if !key.sites().any(|own| own.matches(&site, Resolved::Public)) {
+    if !key.sites().any(|own| own.matches(&site, Resolved::Public)) || !key.is_inside_fences(&site) {
         return Err(forbidden(format!("this key was not granted {site}, so it cannot save a login for it")));
     }
     let saved = saved_login(&daemon, &site, &username).await?;

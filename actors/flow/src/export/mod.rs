@@ -6,7 +6,7 @@ mod secrets;
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::wildcard::{self, escaped};
-use tabherd_config::{TabId, Viewport};
+use tabherd_config::{Scrubber, TabId, Viewport};
 use tabherd_protocol::api::exports::Export;
 use tabherd_protocol::api::runs;
 use tabherd_protocol::locator::{By, Locator, Part};
@@ -37,6 +37,14 @@ pub struct TakenStep {
     /// The tab's address before the step, and the last that it had before its next step.
     pub before: String,
     pub after: String,
+}
+
+impl TakenStep {
+    pub fn redact(&mut self, secrets: &Scrubber) {
+        self.call.redact(secrets);
+        let parts = self.locators.iter_mut().flat_map(|it| &mut it.parts).map(|part| &mut part.text);
+        parts.chain([&mut self.before, &mut self.after]).for_each(|text| secrets.scrub_in_place(text));
+    }
 }
 
 impl From<runs::Action> for TakenStep {

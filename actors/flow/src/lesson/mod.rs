@@ -1,6 +1,7 @@
 //! Learns a flow from what a model did and reported, and mends one where a replay needed the model.
 
 mod landmarks;
+mod provenance;
 mod result;
 mod steps;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use serde_json::Value;
 use tabherd_config::is_secret_name;
 use tabherd_protocol::api::runs::NewRun;
 
+pub use self::provenance::Provenance;
 pub use self::steps::{Exchange, signs_in};
 use self::steps::{Steps, is_same_action};
 use self::wording::{Wording, has_digits, has_variable, literal, mark};
@@ -61,9 +63,14 @@ pub struct Lesson<'a> {
 }
 
 impl<'a> Lesson<'a> {
-    pub fn new(order: &'a NewRun, variables: &'a Variables, result: Option<&'a Value>) -> Self {
+    pub fn new(
+        order: &'a NewRun,
+        variables: &'a Variables,
+        result: Option<&'a Value>,
+        provenance: &'a Provenance,
+    ) -> Self {
         let task = format!("{}\n{}", order.goal, order.url.as_deref().unwrap_or_default());
-        Self { order, result, wording: Wording::new(task, variables, result) }
+        Self { order, result, wording: Wording::new(task, variables, result, provenance) }
     }
 
     /// The flow of a run that has ended on the page `last`. The error says why there is none.
@@ -100,7 +107,10 @@ impl<'a> Lesson<'a> {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let shows = |it: &Exchange| it.reply.view.as_ref().is_some_and(|view| view.text.contains(&text));
             // It stood on a page of which the model saw only a part. A replay will see that page whole.
-            if read.source == Source::Model && work.exchanges.iter().any(shows) {
+            if read.source == Source::Model
+                && wording.provenance.is_copied(&pointer) != Some(false)
+                && work.exchanges.iter().any(shows)
+            {
                 read.source = Source::Unknown;
             }
             flow.steps[at].reads.push(read);
@@ -110,7 +120,7 @@ impl<'a> Lesson<'a> {
                 let shows = landmarks::for_reads(wording, page, &step.reads);
                 step.reads
                     .iter_mut()
-                    .filter(|_| shows.is_none())
+                    .filter(|read| shows.is_none() && read.is_tied())
                     .for_each(|read| read.source = Source::Unknown);
                 add_new(&mut step.shows, shows.unwrap_or_default());
             }

@@ -27,7 +27,11 @@ pub fn leaves<'v>(pointer: &str, value: &'v Value) -> Vec<(String, &'v Value)> {
 /// last counts.
 pub fn read(wording: &Wording, pages: &[Option<Page>], pointer: &str, value: &Value) -> (usize, Read) {
     let key = words_of(pointer.rsplit('/').next().unwrap_or_default());
-    let found = pages.iter().enumerate().filter_map(|(at, page)| {
+    // There is nothing to copy of a value that is missing.
+    let is_judged = wording.provenance.is_copied(pointer) == Some(false)
+        && !value.is_null()
+        && value.as_array().is_none_or(|items| !items.is_empty());
+    let found = pages.iter().enumerate().filter(|_| !is_judged).filter_map(|(at, page)| {
         let scope = Scope::new(page.as_ref()?, wording.variables);
         let ties =
             scope.page.parts().map(|lines| tie(wording, &scope.part(lines), key.clone(), value, false));
@@ -46,7 +50,7 @@ pub fn read(wording: &Wording, pages: &[Option<Page>], pointer: &str, value: &Va
         (Some((_, at, Some(source))), _) => (at, source),
         (_, Some((name, _))) => (pages.len() - 1, Source::Variable(name.to_owned())),
         // It was worked out or reworded, and would be tied only by chance.
-        (None, _) if is_telling => (pages.len() - 1, Source::Model),
+        (None, _) if is_telling || is_judged => (pages.len() - 1, Source::Model),
         _ => (pages.len() - 1, Source::Unknown),
     };
     (at, Read { pointer: pointer.to_owned(), source })
@@ -98,7 +102,7 @@ fn list(wording: &Wording, scope: &Scope, key: &[String], items: &[Value], in_li
 
 /// The ways in which the page's lines may make up `count` items, without their fields.
 fn shapes(wording: &Wording, scope: &Scope, count: usize, in_list: bool) -> Vec<List> {
-    let (page, paged) = (scope.page, scope.page.has_more());
+    let (page, despite) = (scope.page, scope.page.pagers());
     let first_words = |line: usize| {
         page.texts[page.lines[line].texts.clone()].iter().map(|text| &*text.words).find(|it| !it.is_empty())
     };
@@ -121,7 +125,7 @@ fn shapes(wording: &Wording, scope: &Scope, count: usize, in_list: bool) -> Vec<
             under: section(wording, page, peers[0]).filter(|_| !in_list),
             ..Place::default()
         };
-        let plain = List { each, lines: None, until: None, paged, fields: Vec::new() };
+        let plain = List { each, lines: None, until: None, despite: despite.clone(), fields: Vec::new() };
         if is_table && peers.len() > count {
             let column = first_words(peers[0]).map(|title| wording.label(title));
             let footer = peers.get(count + 1).and_then(|&row| first_words(row));

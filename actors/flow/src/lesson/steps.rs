@@ -11,7 +11,7 @@ use tabherd_protocol::{Note, Reply, SnapshotNode, ViewKind};
 use url::{Position, Url};
 
 use super::landmarks;
-use super::tie::{key_of_row, only_row};
+use super::tie::{key_of_row, looks_picked, only_row};
 use super::wording::{Wording, has_digits, has_variable, is_common, literal, mark};
 use crate::action::{Action, Command};
 use crate::check::Check;
@@ -130,8 +130,13 @@ impl<'a> Steps<'a> {
         if let Some(page) = self.views.first().filter(|_| self.is_current && !action.targets.is_empty()) {
             step.shows = landmarks::names(wording, page, |name| self.used.iter().any(|it| it == name), true);
         }
+        let is_chosen =
+            wording.provenance.is_chosen(elements.iter().map(|it| &it.r#ref).chain(&action.words));
+        if is_chosen == Some(true) {
+            step.mode = Mode::ByModel;
+        }
         for (target, element) in action.targets.iter_mut().zip(&elements) {
-            self.generalise(target, action.verb, &element.r#ref, &mut step);
+            self.generalise(target, action.verb, &element.r#ref, is_chosen.is_none(), &mut step);
             let page = self.views.first().filter(|_| self.is_current && !has_variable(&target.to_string()));
             step.shows.extend(page.and_then(|page| only_row(wording, page, &element.r#ref)));
         }
@@ -251,8 +256,9 @@ impl<'a> Steps<'a> {
         address
     }
 
-    /// Names an element so that a replay finds its like, in the row of that run's value.
-    fn generalise(&self, target: &mut Target, verb: Verb, reference: &str, step: &mut Step) {
+    /// Names an element so that a replay finds its like, in the row of that run's value. `is_unsaid` says that the
+    /// model has not told whether it chose it.
+    fn generalise(&self, target: &mut Target, verb: Verb, reference: &str, is_unsaid: bool, step: &mut Step) {
         let wording = self.wording;
         let own_name = target.name.clone().unwrap_or_default();
         target.name = target.name.as_deref().map(|name| self.name(name));
@@ -301,7 +307,8 @@ impl<'a> Steps<'a> {
             step.mode = Mode::ByModel;
         }
         let words = [target.name.as_deref(), target.place()].into_iter().flatten().map(literal).join("\n");
-        if target.place().is_some_and(is_chosen) || self.respells_a_value(&words) {
+        let is_picked = is_unsaid && !has_variable(&target.to_string()) && looks_picked(wording, page, at);
+        if is_picked || target.place().is_some_and(is_chosen) || self.respells_a_value(&words) {
             step.mode = Mode::ByModel;
         }
     }

@@ -24,16 +24,24 @@ fn order() -> NewRun {
 
 /// The flow of a look-up of "Mug", as it is read back from its file.
 fn taught(snapshot: &str, result: Value) -> Flow {
+    taught_with(snapshot, result, json!({}))
+}
+
+/// As [`taught`], with what the model said of its values.
+fn taught_with(snapshot: &str, result: Value, said: Value) -> Flow {
     let work = Work { exchanges: &[], tabs: Vec::new() };
-    let flow =
-        Lesson::new(&order(), &with_name("Mug"), Some(&result)).flow(work, page(snapshot), "", true).unwrap();
+    let flow = Lesson::new(&order(), &with_name("Mug"), Some(&result), &Provenance::of(&said))
+        .flow(work, page(snapshot), "", true)
+        .unwrap();
     assert_eq!(Flow::parse(&flow.render()).as_ref(), Ok(&flow), "{}", flow.render());
     assert_eq!(replayed(&flow, "Mug", snapshot).filter(|it| !is_same(it, &result)), None);
     flow
 }
 
 fn replayed(flow: &Flow, name: &str, snapshot: &str) -> Option<Value> {
-    flow.steps[0].observe(&Scope::new(&page(snapshot), &with_name(name))).1.result().ok().flatten()
+    let (_, mut found) = flow.steps[0].observe(&Scope::new(&page(snapshot), &with_name(name)));
+    found.doubt_empty_lists();
+    found.result().ok().flatten()
 }
 
 fn assert_reads(flow: &Flow, cases: &[(&str, Option<Value>)]) {
@@ -74,8 +82,9 @@ fn values_that_were_equal_must_agree_until_the_model_tells_them_apart() {
         &[(&sizes("Tray", 70, 70), Some(json!({"height": 70}))), (&sizes("Tray", 70, 15), None)],
     );
     let (result, pages) = (json!({"height": 150}), [Some(page(&sizes("Pot", 700, 150)))]);
-    let mended =
-        Lesson::new(&order(), &with_name("Pot"), Some(&result)).mend_reads(&flow, &pages, true).unwrap();
+    let mended = Lesson::new(&order(), &with_name("Pot"), Some(&result), &Provenance::default())
+        .mend_reads(&flow, &pages, true)
+        .unwrap();
     assert_reads(&mended, &[(&sizes("Tray", 70, 15), Some(json!({"height": 15})))]);
 }
 
@@ -113,6 +122,41 @@ fn what_the_model_chose_or_reworded_is_left_to_it() {
 }
 
 #[test]
+fn a_value_is_tied_only_if_it_was_copied() {
+    let item = "- heading \"Mug\" [level=1]\n- text: Price: 14.50\n- text: Shipping: free";
+    let offer = "- heading \"Mug\" [level=1]\n- listitem: Acme 14.50 EUR";
+    for (snapshot, key, said, is_tied) in [
+        (item, "due", json!({"copied": ["/other"]}), false),
+        (item, "due", json!({"copied": ["due"]}), true),
+        (item, "total", json!({"copied": [""]}), true),
+        (item, "total_price", json!({}), false),
+        (offer, "price", json!({}), false),
+    ] {
+        let flow = taught_with(snapshot, json!({key: 14.5}), said.clone());
+        assert_eq!(flow.steps[0].reads[0].is_tied(), is_tied, "{said}\n{}", flow.render());
+    }
+}
+
+#[test]
+fn numbered_controls_do_not_excuse_a_pager() {
+    let page = |name: &str, pager: &str| {
+        let stars = "- button \"1\" [ref=e1]\n- button \"2\" [ref=e2]\n- button \"3\" [ref=e3]";
+        format!(
+            "- heading \"{name}\" [level=1]\n{stars}\n- table\n  - row: Seller | Price\n  - row: Acme | 14.50{pager}"
+        )
+    };
+    let offers = json!([{"seller": "Acme", "price": 14.5}]);
+    assert_reads(
+        &taught(&page("Mug", ""), offers.clone()),
+        &[
+            (&page("Tray", ""), Some(offers)),
+            (&page("Tray", "\n- link \"Next\" [ref=e4]"), None),
+            (&page("Tray", "\n- text: 1\n- button \"2\" [ref=e4]"), None),
+        ],
+    );
+}
+
+#[test]
 fn several_rows_are_a_doubt_where_there_was_one() {
     let table = |name: &str, rows: &str| {
         format!("- heading \"{name}\" [level=1]\n- table\n  - row: Seller | Price\n  - row: Acme | {rows}")
@@ -143,7 +187,7 @@ fn a_list_is_read_whole_or_not_at_all() {
         &flow,
         &[
             (&table("Tray", "  - row: Cask | $3.10 | No"), Some(json!([offer("Cask", 3.1, false)]))),
-            (&table("Tray", ""), Some(json!([]))),
+            (&table("Tray", ""), None),
             (&table("Tray", "  - row: No offers"), None),
             (&table("Tray", "- text: Loading…"), None),
             (&table("Tray", "  - row: Cask | $3.10 | No\n- text: 1\n- link \"2\" [ref=e1]"), None),

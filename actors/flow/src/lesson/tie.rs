@@ -54,10 +54,18 @@ impl Search<'_> {
         found =
             found.into_iter().max_set_by_key(|it| (self.naming(it), self.belonging(it.text), is_whole(it)));
         let (naming, kind) = (self.naming(found.first()?), found[0].kind);
-        if found.len() > MAX_PLACES {
+        let is_unsaid = self.wording.provenance.is_silent_on_values();
+        let is_misnamed = |it: &Occurrence| {
+            let heading = page.line_of(it.text).heading.map_or("", |at| &page.lines[at].node.name);
+            self.wording.is_misnamed(&self.key, &format!("{heading} {}", self.beside(it)), self.in_list)
+        };
+        if found.len() > MAX_PLACES || is_unsaid && found.iter().all(is_misnamed) {
             return Some((naming, None));
         }
-        let places: Vec<Option<Place>> = found.iter().map(|it| self.place(it, kind)).collect();
+        let place = |it: &Occurrence| {
+            self.place(it, kind).filter(|place| !is_unsaid || !self.picks_an_item(it, place))
+        };
+        let places: Vec<Option<Place>> = found.iter().map(place).collect();
         let is_known = |place: &Place| {
             let words = place.label.iter().chain(&place.column).chain(&place.text).join(" ");
             naming > 0 || self.in_list || place.row.is_some() || self.wording.is_mentioned(&literal(&words))
@@ -126,6 +134,22 @@ impl Search<'_> {
 
     /// How many words of the value's name stand beside it.
     fn naming(&self, found: &Occurrence) -> usize {
+        shared_words(&self.key, &self.beside(found))
+    }
+
+    /// Whether `place` finds a list's item by that item's own words, as "Acme" does one seller's price.
+    fn picks_an_item(&self, found: &Occurrence, place: &Place) -> bool {
+        let (page, at) = (self.scope.page, found.text);
+        let before = place.text.as_deref().and_then(|text| text.split(VALUE).next());
+        let mut own = place.label.as_ref().and(page.label(at)).into_iter().chain(before);
+        !self.in_list
+            && place.row.is_none()
+            && page.item_of(page.texts[at].line).is_some_and(|item| page.lines[item].node.role != "row")
+            && own.any(|it| !it.contains(':') && !words_of(&literal(it)).is_empty() && !self.is_named(it))
+    }
+
+    /// The words that say what a value is.
+    fn beside(&self, found: &Occurrence) -> String {
         let beside = [self.label(found.text), column(self.wording, self.scope.page, found.text)]
             .into_iter()
             .flatten()
@@ -136,7 +160,7 @@ impl Search<'_> {
         } else {
             ""
         };
-        shared_words(&self.key, &format!("{beside} {own} {meaning}"))
+        format!("{beside} {own} {meaning}")
     }
 
     /// Ranks how surely a text belongs to the record that a variable names.
@@ -334,6 +358,27 @@ pub fn only_row(wording: &Wording, page: &Page, reference: &str) -> Option<Place
         ..Place::default()
     };
     place.is_shown(&Scope::new(page, wording.variables)).then_some(place)
+}
+
+/// Whether a line's link looks like the model's pick: the task does not name it, and either asks for a choice, or
+/// the link is one part of a list's item.
+pub fn looks_picked(wording: &Wording, page: &Page, at: usize) -> bool {
+    let line = &page.lines[at];
+    let is_in_an_item = page.item_of(at).is_some_and(|first| {
+        let item = &page.lines[first];
+        let mut texts = page.texts[page.texts_in(&(first..item.end))].iter().map(|text| &text.words);
+        let has_more = texts.any(|words| !words.is_empty() && *words != line.node.name);
+        match &*item.node.role {
+            // A table's only row is counted at each replay instead.
+            "row" => has_more && item.header.is_some() && !page.is_only_row(first),
+            "heading" => item.level > 1,
+            _ => has_more,
+        }
+    });
+    line.node.role == "link"
+        && line.area.as_deref().is_none_or(|area| !FRAME_AREAS.contains(&area))
+        && !wording.is_in_task(&line.node.name)
+        && (is_in_an_item || wording.asks_for_a_choice())
 }
 
 /// The heading of a line's section, unless it is the page's own or looks like a record's.

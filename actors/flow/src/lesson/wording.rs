@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::Provenance;
 use crate::number;
 use crate::reading::template::{NUMBER, VALUE, bare, spaced};
 use crate::reading::{shared_words, words_of};
@@ -11,13 +12,20 @@ use crate::variables::{Variables, names_in};
 
 /// A value this short, such as `1`, stands on many pages by chance.
 const MAX_COMMON_CHARS: usize = 2;
+/// The words that ask for one of several things, and those that ask for a calculation.
+const CHOOSING: &str = "best biggest cheapest earliest highest largest latest least lowest max maximum min minimum \
+    most newest oldest smallest";
+const CALCULATING: &str = "average difference sum total";
 
 /// What a run was asked, and what it answered.
 pub struct Wording<'a> {
     /// The goal and the start address, with their variables' names.
     pub task: String,
     pub variables: &'a Variables,
+    pub provenance: &'a Provenance,
     task_words: Vec<String>,
+    /// The words of the result's names.
+    key_words: Vec<String>,
     /// The texts of the result, the longest first.
     answers: Vec<String>,
 }
@@ -53,12 +61,41 @@ fn strings_in(value: &Value) -> Vec<String> {
     }
 }
 
+fn key_words_in(value: &Value) -> Vec<String> {
+    let fields = value.as_object().into_iter().flatten();
+    fields.flat_map(|(key, value)| [words_of(key), key_words_in(value)]).flatten().collect()
+}
+
+fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|it| it == word)
+}
+
 impl<'a> Wording<'a> {
-    pub fn new(task: String, variables: &'a Variables, result: Option<&Value>) -> Self {
+    pub fn new(
+        task: String,
+        variables: &'a Variables,
+        result: Option<&Value>,
+        provenance: &'a Provenance,
+    ) -> Self {
         let mut answers: Vec<String> = result.into_iter().flat_map(strings_in).unique().collect();
         answers.retain(|answer| !is_common(answer));
         answers.sort_by_key(|answer| std::cmp::Reverse(answer.len()));
-        Self { task_words: words_of(&literal(&task)), task, variables, answers }
+        let key_words = result.map(key_words_in).unwrap_or_default();
+        Self { task_words: words_of(&literal(&task)), key_words, task, variables, provenance, answers }
+    }
+
+    /// Whether the task asks for the newest, the cheapest or the like.
+    pub fn asks_for_a_choice(&self) -> bool {
+        self.task_words.iter().any(|word| is_among(CHOOSING, word))
+    }
+
+    /// Whether a value is asked for as a total, the cheapest or the like, and the words `beside` it do not call it
+    /// that. A word of the task is taken to be about any value, unless one has it in its name.
+    pub fn is_misnamed(&self, key: &[String], beside: &str, in_list: bool) -> bool {
+        let of_task = self.task_words.iter().filter(|word| !in_list && !self.key_words.contains(word));
+        let mut judging =
+            of_task.chain(key).filter(|word| is_among(CHOOSING, word) || is_among(CALCULATING, word));
+        judging.any(|word| !words_of(beside).contains(word))
     }
 
     /// The task's variables, with their values.

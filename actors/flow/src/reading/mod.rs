@@ -58,8 +58,8 @@ pub struct List {
     pub lines: Option<usize>,
     /// The start of the row that follows the items, such as `Total`.
     pub until: Option<String>,
-    /// A link to further items does not make it incomplete.
-    pub paged: bool,
+    /// The [pagers](page::Page::pagers) that do not make it incomplete. Any other does.
+    pub despite: Vec<String>,
     pub fields: Vec<Read>,
 }
 
@@ -168,9 +168,9 @@ impl List {
             page.lines[one.start].parent == page.lines[next.start].parent
                 && (self.lines.is_none() || one.end == next.start)
         });
+        let allowed = self.despite.iter().counts();
         let is_whole = !page.is_partial()
-            && (self.paged || !page.has_more())
-            && (!items.is_empty() || !page.is_loading());
+            && page.pagers().iter().counts().iter().all(|(pager, count)| allowed.get(pager) >= Some(count));
         (is_one_list && is_whole && items.last().is_none_or(|last| last.end <= scope.lines.end))
             .then_some(items)
     }
@@ -220,9 +220,11 @@ impl Findings {
         reads.iter().filter(|read| read.is_tied()).all(is_found)
     }
 
-    /// Whether a list has no items. A page need not say that they are still on their way.
-    pub fn has_an_empty_list(&self) -> bool {
-        self.0.iter().any(|(_, value)| value.as_ref().and_then(Value::as_array).is_some_and(Vec::is_empty))
+    /// Counts each list that has no items as not found, and says whether there was one. A page need not say that
+    /// they are still on their way.
+    pub fn doubt_empty_lists(&mut self) -> bool {
+        let is_empty = |value: &mut Value| value.as_array().is_some_and(Vec::is_empty);
+        self.0.iter_mut().filter_map(|(_, value)| value.take_if(is_empty)).count() > 0
     }
 
     /// The result, if there was anything to read. The error lists the values that were not found.

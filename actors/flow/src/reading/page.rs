@@ -182,6 +182,17 @@ impl Page {
         record.map_or(0..0, |at| self.texts_in(&(at..self.lines[at].end)))
     }
 
+    /// The first line of the row or list item that a line is, or is directly in. A snapshot nests the rest of an item
+    /// under its first text or link.
+    pub fn item_of(&self, line: usize) -> Option<usize> {
+        let is_an_item = |&at: &usize| {
+            let line = &self.lines[at];
+            ["row", "listitem", "article"].contains(&&*line.node.role)
+                || line.end > at + 1 && !line.texts.is_empty() && line.area.is_none()
+        };
+        [Some(line), self.lines[line].parent].into_iter().flatten().find(is_an_item)
+    }
+
     /// The text on the next line if it is of the same kind, and so may be the rest of this one.
     pub fn next(&self, at: usize) -> Option<&str> {
         let (text, next) = (&self.texts[at], self.texts.get(at + 1)?);
@@ -189,35 +200,23 @@ impl Page {
         (is_alike && text.cell.is_none()).then_some(&next.words)
     }
 
-    /// Whether the page says that a list goes on beyond what it shows.
-    pub fn has_more(&self) -> bool {
+    /// The controls that may lead to more of a list, each as its role and name, such as `link next` or `button 2`.
+    pub fn pagers(&self) -> Vec<String> {
         const MORE: [&str; 7] = ["next", "next page", "older", "more", "load more", "show more", "show all"];
         let nodes = self.lines.iter().skip(2).map(|line| &line.node);
         let is_usable = |node: &SnapshotNode| node.reference.is_some() && !node.is("disabled");
-        let has_a_link = nodes.clone().any(|node| {
+        let named = nodes.clone().filter_map(|node| {
             let name = node.name.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-            is_usable(node) && MORE.contains(&&*name)
+            (is_usable(node) && MORE.contains(&&*name)).then(|| format!("{} {name}", node.role))
         });
         let worded = nodes
             .filter(|it| it.name.contains(char::is_alphanumeric) || it.value.contains(char::is_alphanumeric));
-        has_a_link
-            || worded.tuple_windows().any(|(one, next)| {
-                is_usable(next)
-                    && ["link", "button", "clickable"].contains(&&*next.role)
-                    && matches!(
-                        (page_number(one), page_number(next)),
-                        (Some(1), Some(2)) | (Some(2), Some(3))
-                    )
-            })
-    }
-
-    /// Whether the page says that something is still to come.
-    pub fn is_loading(&self) -> bool {
-        self.lines.iter().any(|Line { node, .. }| {
-            node.is("busy")
-                || node.role == "progressbar" && node.value.is_empty()
-                || [&node.name, &node.value].iter().any(|it| it.to_lowercase().starts_with("loading"))
-        })
+        let numbered = worded.tuple_windows().filter_map(|(one, next)| {
+            let number = page_number(next).filter(|number| (2..=3).contains(number))?;
+            let is_a_control = is_usable(next) && ["link", "button", "clickable"].contains(&&*next.role);
+            (is_a_control && page_number(one) == Some(number - 1)).then(|| format!("{} {number}", next.role))
+        });
+        named.chain(numbered).collect()
     }
 
     /// Whether some rows of a list are not drawn.

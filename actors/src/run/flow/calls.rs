@@ -11,8 +11,8 @@ use tabherd_protocol::api::runs::Action;
 use crate::Call;
 use crate::caller::Caller;
 use crate::run::actor::RunContext;
-use crate::run::agent_loop::{note_place, object, refusal};
-use crate::run::{brief, watchdog};
+use crate::run::agent_loop::{object, refusal};
+use crate::run::watchdog;
 
 pub type FlowSession<'a> = Session<Calls<'a>>;
 
@@ -72,8 +72,8 @@ impl<'a> Calls<'a> {
     }
 
     fn record(&self, action: Action, reply: &Reply) {
-        let action = Action { step: self.step, error: reply.code(), refusal: refusal(reply), ..action };
-        let action = brief::shown_action(&self.context.run.terms.order, action);
+        let mut action = Action { step: self.step, error: reply.code(), refusal: refusal(reply), ..action };
+        action.redact(&self.context.run.secrets);
         self.context.change(|progress| progress.actions.push(action));
     }
 }
@@ -91,7 +91,7 @@ impl tabherd_flow::Caller for Calls<'_> {
         let before = infra.activity.latest(self.worker.id);
         let reply = self.through_gates(self.send(tool, arguments.clone()).await).await;
         if self.context.run.view_with(|run| reply.url().is_some_and(|url| run.url.as_deref() != Some(url))) {
-            self.context.change(|progress| note_place(&mut progress.run, &reply));
+            self.context.change(|progress| self.context.note_place(&mut progress.run, &reply));
         }
         let is_retried = reply.error.clone().is_some_and(|error| Failure::from(error).is_retryable());
         if is_an_action && !is_retried {

@@ -1,7 +1,7 @@
 //! The short conversations in which a model helps a replay: to redo one step, or to read one page.
 
 use itertools::Itertools;
-use tabherd_config::{ToolError, wildcard};
+use tabherd_config::ToolError;
 use tabherd_flow::lesson::Exchange;
 use tabherd_flow::reading::page::Page;
 use tabherd_flow::recorder::READ_ONLY_TOOLS;
@@ -67,7 +67,16 @@ impl Consultation<'_> {
         );
         let done = &steps[..if has_acted { at } else { 0 }];
         let last_enter = done.iter().rposition(presses_enter);
-        let pressed = self.used_controls(done, last_enter, &steps[at], page);
+        let pressed = self.used_controls(done, last_enter, &steps[at]);
+        // A script has sent a field that is in no form, and any button may send it again.
+        let is_unsafe_to_press = last_enter.is_some()
+            && self.worker.sent_forms().is_empty()
+            && page.lines.iter().map(|line| &line.node).any(|node| {
+                node.reference.is_some()
+                    && !node.value.is_empty()
+                    && pressed.iter().any(|name| is_named(name, &node.name))
+            });
+        let _guard = has_acted.then(|| self.worker.sent_forms().guard());
         let verb = |at: usize| steps.get(at).and_then(Step::action).map(|action| action.verb);
         let may_enter = self.flow.reads_only
             || verb(at) == Some(Verb::Click) && last_enter.is_none()
@@ -79,6 +88,8 @@ impl Consultation<'_> {
                 call.arguments["steps"].as_array().into_iter().flatten().chain([&call.arguments]);
             if elements.iter().any(|element| pressed.iter().any(|name| is_named(name, &element.name))) {
                 Some("Not done: an earlier step has used that control, and must not be repeated.")
+            } else if is_unsafe_to_press && elements.iter().any(|element| element.role == "button") {
+                Some("Not done: a field still holds what Enter has sent, and a button may send it again.")
             } else if !may_leave && ["browser_navigate", "browser_open"].contains(&&*call.tool) {
                 Some("Not done: earlier steps have taken effect, so go on from this page.")
             } else if !may_enter
@@ -93,14 +104,8 @@ impl Consultation<'_> {
     }
 
     /// The names of the controls that would repeat one of the steps that are `done`, apart from those of `broken`.
-    /// Enter has used the fields before it, and the buttons that follow those on `page`.
-    fn used_controls(
-        &self,
-        done: &[Step],
-        last_enter: Option<usize>,
-        broken: &Step,
-        page: &Page,
-    ) -> Vec<String> {
+    /// Enter has used the fields before it.
+    fn used_controls(&self, done: &[Step], last_enter: Option<usize>, broken: &Step) -> Vec<String> {
         let own: &[Target] = broken.action().map_or(&[][..], |action| &action.targets[..]);
         let name_of = |target: &Target| -> Option<String> {
             Some(folded(&self.variables.fill_as(target.name.as_ref()?, TextKind::Name)))
@@ -115,16 +120,8 @@ impl Consultation<'_> {
         for (at, step) in done.iter().enumerate() {
             let is_sent = last_enter.is_some_and(|enter| at <= enter)
                 && step.action().is_some_and(|action| matches!(action.verb, Verb::Fill | Verb::Press));
-            if !is_sent && step.command.as_ref().is_some_and(can_repeat) {
-                continue;
-            }
-            for name in names_in(step) {
-                let buttons = if is_sent { buttons_after(page, &name) } else { Vec::new() };
-                let others = buttons
-                    .into_iter()
-                    .filter(|button| !own.iter().filter_map(name_of).any(|own| is_named(&own, button)));
-                used.extend(others.map(|button| folded(&wildcard::escaped(button))));
-                used.push(name);
+            if is_sent || !step.command.as_ref().is_some_and(can_repeat) {
+                used.extend(names_in(step));
             }
         }
         used
@@ -144,7 +141,8 @@ impl Consultation<'_> {
         let request = format!(
             "The goal: {}\nIts steps have been taken already, and have led to the open page. Do not take them again. \
              Call finish with what the page shows{}. If it shows that the goal was not reached, or is about another \
-             record than the goal names, finish with success false.{}",
+             record than the goal names, finish with success false. A list without items may still be loading: \
+             wait before you report it as empty.{}",
             brief::goal(order),
             if fields.is_empty() { fields } else { format!(", and with `result` ({fields})") },
             { earlier }.join(""),
@@ -176,16 +174,4 @@ fn is_enter(key: &str) -> bool {
 
 fn presses_enter(step: &Step) -> bool {
     step.action().is_some_and(|it| it.verb == Verb::Press && it.words.iter().any(|key| is_enter(key)))
-}
-
-/// The names of the first buttons after a field in its section, which are likely to be its form's.
-fn buttons_after<'p>(page: &'p Page, field: &str) -> Vec<&'p str> {
-    let nodes = page.lines.iter().map(|line| &line.node);
-    nodes
-        .skip_while(|node| node.reference.is_none() || !is_named(field, &node.name))
-        .take_while(|node| node.role != "heading")
-        .skip_while(|node| node.role != "button")
-        .take_while(|node| node.role == "button")
-        .map(|node| node.name.as_str())
-        .collect()
 }

@@ -80,9 +80,7 @@ pub(super) async fn drive(
         let saved = learn(context, worker, agent, &ending, &mut file).await;
         change(context, |report| {
             report.status = if saved.is_ok() { FlowStatus::Saved } else { FlowStatus::NotSaved };
-            report.notes.push(
-                context.infra.scrubber.scrub(&saved.unwrap_or_else(|why| format!("not saved: {why}"))).into(),
-            );
+            report.notes.push(context.scrub(&saved.unwrap_or_else(|why| format!("not saved: {why}"))));
         });
     }
     drop(turn);
@@ -109,7 +107,7 @@ async fn learn(
     let (order, ending) = (context.run.terms.order.clone(), ending.clone());
     let flow: Flow = tabherd_providers::blocking(move || {
         let variables = brief::variables(&order).unwrap_or_default();
-        let lesson = Lesson::new(&order, &variables, ending.result.as_ref());
+        let lesson = Lesson::new(&order, &variables, ending.result.as_ref(), &ending.provenance);
         lesson.flow(Work { exchanges: &exchanges, tabs }, last, &ending.summary, reads_only)
     })
     .await?;

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use serde_json::Value;
+use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, ToolError};
-use tabherd_flow::action::{Action, Command};
+use tabherd_flow::action::{Action, Command, HttpRequest};
 use tabherd_flow::check::Check;
 use tabherd_flow::lesson::{Exchange, Lesson, Work};
 use tabherd_flow::reading::page::Page;
@@ -33,6 +34,8 @@ use crate::run::{brief, schema};
 
 /// Replies wait for a page to settle, so this is only for what comes later still.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a table without rows is waited for while its page has a request open, which may be a long poll.
+const ROWS_TIMEOUT: Duration = Duration::from_secs(60);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(120);
 const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 /// How much of the last page stands for the summary of a flow that has no result.
@@ -96,9 +99,10 @@ impl<'a> Replay<'a> {
     }
 
     async fn take_all(&mut self) -> Result<Ending, Failure> {
+        self.worker.sent_forms().clear();
         let opened = self.flow.steps.iter().filter_map(Step::action).filter(|it| it.verb == Verb::Open);
         for url in opened.flat_map(|it| &it.words).chain(self.order.url.as_ref().or(self.flow.url.as_ref())) {
-            brief::check_address(self.order, url)?;
+            brief::address(&self.variables, url)?;
         }
         let (mut astray, mut was_skipped) = (None, false);
         if let Some(url) = self.order.url.as_ref().or(self.flow.url.as_ref()) {
@@ -180,9 +184,15 @@ impl<'a> Replay<'a> {
         let (Some(mut command), verb) = (step.command.clone(), step.action().map(|it| it.verb)) else {
             return Ok(());
         };
-        if let Command::Act(Action { verb: Verb::Open, words, .. }) = &mut command {
-            let (start, rest) = brief::address(self.order, &words[0]);
-            words[0] = format!("{start}{rest}");
+        let url = match &mut command {
+            Command::Act(Action { verb: Verb::Open, words, .. }) => words.first_mut(),
+            Command::Request(HttpRequest { url, .. }) => Some(url),
+            _ => None,
+        };
+        if let Some(url) = url {
+            let (start, rest) =
+                brief::address(&self.variables, url).map_err(|it| Trouble::Fatal(it.message))?;
+            *url = format!("{start}{rest}");
         }
         self.session.options.timeout = self.timeout(step);
         let submits = self.session.caller.submits && verb == Some(Verb::Fill);
@@ -226,19 +236,25 @@ impl<'a> Replay<'a> {
             self.pages.push(kept);
             return Ok(None);
         }
-        let deadline = Instant::now() + self.timeout(&step);
+        let (started, timeout) = (Instant::now(), self.timeout(&step));
+        let mut is_loading = true;
         loop {
+            let is_late = started.elapsed() >= timeout;
             let page = page(&mut self.session, step.reads.iter().any(Read::has_test_id)).await?;
             let (step, variables) = (step.clone(), self.variables.clone());
-            let (page, missing, found) = blocking(move || {
+            let (page, missing, mut found) = blocking(move || {
                 let (missing, found) = step.observe(&Scope::new(&page, &variables));
                 (page, missing, found)
             })
             .await;
-            let is_waiting = missing.is_some()
-                || !found.has_all_tied(&self.flow.steps[at].reads)
-                || found.has_an_empty_list();
-            if !is_waiting || Instant::now() >= deadline || self.is_at_an_error_page().await {
+            let lacks_rows = found.doubt_empty_lists();
+            let is_waiting = missing.is_some() || !found.has_all_tied(&self.flow.steps[at].reads);
+            // The page is read once more after its last request has ended.
+            let awaits_rows = lacks_rows && is_loading && started.elapsed() < ROWS_TIMEOUT;
+            if is_late && awaits_rows {
+                is_loading = self.session.outline().await.is_ok_and(|it| !it.awaited.is_empty());
+            }
+            if !is_waiting || is_late && !awaits_rows || self.is_at_an_error_page().await {
                 self.pages.push(Some(page));
                 self.found.extend(found);
                 return Ok(missing);
@@ -278,7 +294,7 @@ impl<'a> Replay<'a> {
     }
 
     fn note(&self, note: String) {
-        change(self.context, |report| report.notes.push(self.context.infra.scrubber.excerpt(&note, 600)));
+        change(self.context, |report| report.notes.push(excerpt(&self.context.scrub(&note), 600)));
     }
 
     /// Counts the run as having acted if the model did more than look.
@@ -319,7 +335,7 @@ impl<'a> Replay<'a> {
             return Err(format!("{why} The model says: {}", ending.summary));
         }
         let tabs = self.session.tabs().await.map_err(|failure| failure.message)?;
-        let lesson = Lesson::new(self.order, &self.variables, None);
+        let lesson = Lesson::new(self.order, &self.variables, None, &ending.provenance);
         let repair = lesson.repair(&self.flow, at, before, Work { exchanges: &exchanges, tabs });
         let (old, new) = (broken.command.iter().join(""), repair.as_ref().ok().map(|it| it.to_string()));
         match repair {
@@ -419,12 +435,12 @@ impl<'a> Replay<'a> {
             return Err(Failure::new(ending.summary));
         }
         if may_mend && has_stayed && self.is_reusable && !self.flow.summary_by_model {
-            self.mend_reads(ending.result.clone()).await?;
+            self.mend_reads(ending.clone()).await?;
         }
         Ok(ending)
     }
 
-    async fn mend_reads(&mut self, result: Option<Value>) -> Result<(), Failure> {
+    async fn mend_reads(&mut self, Ending { result, provenance, .. }: Ending) -> Result<(), Failure> {
         let mut pages = std::mem::take(&mut self.pages);
         pages.pop();
         pages.push(page(&mut self.session, true).await.ok());
@@ -433,8 +449,13 @@ impl<'a> Replay<'a> {
             (Ok(read), Some(schema)) => schema::fit(schema, read.unwrap_or_default()).await.is_ok(),
             _ => true,
         };
-        let mending =
-            move || Lesson::new(&order, &variables, result.as_ref()).mend_reads(&flow, &pages, fits_schema);
+        let mending = move || {
+            Lesson::new(&order, &variables, result.as_ref(), &provenance).mend_reads(
+                &flow,
+                &pages,
+                fits_schema,
+            )
+        };
         if let Some(mended) = blocking(mending).await.filter(|mended| *mended != self.flow) {
             self.flow = mended;
             self.mend().await;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join_all;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use tabherd_config::text::excerpt;
@@ -57,13 +58,17 @@ pub(super) async fn open(file: BoardFile<'_>, board: &Board) -> Result<(), ToolE
         return Ok(());
     }
     let marker = GateIdCheck::of(file).await?;
-    let mut ids = Vec::new();
-    for _ in 0..board.tasks.iter().filter(|task| marker.lacks_id(task)).count() {
-        ids.push(GateId(services.gates.ids.next().await?));
+    let (mut ids, mut planned) = (Vec::new(), Vec::new());
+    for task in board.tasks.iter().filter(|task| marker.lacks_id(task)) {
+        let (id, mut task) = (GateId(services.gates.ids.next().await?), Task::clone(task));
+        task.approval.get_or_insert_default().id = Some(id);
+        ids.push(id);
+        planned.extend(view(file, &task));
     }
     if ids.is_empty() {
         return Ok(());
     }
+    join_all(planned.iter().map(|view| report::owe_opening(&services.gates, view))).await;
     let opened = services.project_files.change(project, |board: &mut Board| {
         let lacking = board.tasks.iter_mut().filter(|task| marker.lacks_id(task)).map(SharedTask::edit);
         let opened = lacking.zip(&ids).filter_map(|(task, &id)| {
@@ -74,10 +79,27 @@ pub(super) async fn open(file: BoardFile<'_>, board: &Board) -> Result<(), ToolE
         });
         Ok(opened.collect::<Vec<_>>())
     });
-    for view in opened.await? {
-        report::opened(&services.gates, &view);
+    let opened = opened.await;
+    let made = opened.as_deref().unwrap_or_default();
+    made.iter().for_each(|view| report::opened(&services.gates, view));
+    // Another reader of the board may have come first.
+    for view in planned.iter().filter(|view| made.iter().all(|made| made.id != view.id)) {
+        report::cancel_owed(&services.gates, view).await;
     }
-    Ok(())
+    opened.map(drop)
+}
+
+/// Sends the events of task gates that a crash has left owed.
+pub(crate) async fn resend_owed(services: &Services) {
+    if services.settings.values().webhooks.is_empty() {
+        return;
+    }
+    // A board that cannot be read may have any gate.
+    let Ok(boards) = open_on_all_boards(services).await.into_iter().collect::<Result<Vec<_>, _>>() else {
+        return;
+    };
+    let is_open = |_, id| Some(boards.iter().flat_map(|(_, gates)| gates).any(|gate| gate.id == id));
+    report::resend_owed(&services.gates, true, is_open).await;
 }
 
 /// Audits the gates that were open on the board `before` an edit, and are not `after` it.
@@ -143,7 +165,7 @@ pub(crate) async fn open_on_all_boards(
             board.tasks().filter(|task| task.is_asking()).filter_map(|task| view(file, task)).collect();
         Ok((project, open))
     });
-    futures::future::join_all(each).await
+    join_all(each).await
 }
 
 /// Answers a task's gate, and returns once that is stored.
@@ -156,6 +178,8 @@ pub(crate) async fn decide(
     let (id, decision) = (gate.id, decision.checked(gate, &services.scrubber)?);
     let state = if decision.answer == Answer::Allow { Consent::Allowed } else { Consent::Denied };
     let marker = GateIdCheck::of(file).await?;
+    let event = GateEvent::Decide(decision.clone(), Decider::Operator);
+    report::owe_closing(&services.gates, gate, &event).await;
     let answered = services.project_files.change(project, |board: &mut Board| {
         let is_it = |task: &Task| task.is_asking() && task.gate_id() == Some(id) && !marker.lacks_id(task);
         let gone = || ErrorCode::NotFound.because(format!("{id} has just closed, and takes no answer"));
@@ -166,8 +190,11 @@ pub(crate) async fn decide(
         task.record(Author::Operator, format_args!("{} it{words}", decision.answer.verdict()));
         Ok(())
     });
-    answered.await?;
-    report::resolved(&services.gates, gate, &GateEvent::Decide(decision, Decider::Operator));
+    if let Err(error) = answered.await {
+        report::cancel_owed(&services.gates, gate).await;
+        return Err(error);
+    }
+    report::resolved(&services.gates, gate, &event);
     services.audit.flush().await;
     Ok(())
 }

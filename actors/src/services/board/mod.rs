@@ -19,6 +19,7 @@ use tabherd_config::{Capability, ProjectName, ToolError};
 use tabherd_providers::project_files::Growth;
 
 pub use self::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
+pub(crate) use self::gates::resend_owed;
 pub use self::gates::{POLL_INTERVAL, wait};
 pub(super) use self::gates::{decide, open_on_all_boards};
 pub use self::rules::{Author, Edit};

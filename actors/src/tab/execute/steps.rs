@@ -107,11 +107,17 @@ impl StepRunner<'_> {
     ) -> Result<(), Halt> {
         self.tab.services.activity.aim(self.tab.caller.id, self.tab.id, &target.description);
         self.call.targets = vec![target.clone()];
+        let (control, sent_forms) = (&target.control, self.tab.caller.sent_forms());
+        let is_enter = matches!(action, Action::Press { key, .. } if key.ends_with("Enter"));
+        let form = control.form.as_ref().filter(|_| control.submits || is_enter && control.enter_submits);
+        form.map_or(Ok(()), |form| sent_forms.check(form))?;
         self.authorize(
             action,
             Question::new(target.origin.clone(), Subject::Element(Box::new(target.clone())), verb),
         )
-        .await
+        .await?;
+        form.filter(|_| is_enter).into_iter().for_each(|form| sent_forms.add(form));
+        Ok(())
     }
 
     async fn click(&mut self, at: Aim, button: Button, count: u8, modifiers: Modifiers) -> Result<(), Halt> {

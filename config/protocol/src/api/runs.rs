@@ -11,7 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_config::text::{excerpt, percent_encoded};
-use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SavedName, SitePattern, ThreadId};
+use tabherd_config::{
+    AgentName, Capability, ErrorCode, Origin, RunId, SavedName, Scrubber, SitePattern, ThreadId,
+};
 
 pub const DEFAULT_STEPS: u32 = 24;
 pub const MAX_STEPS: u32 = 100;
@@ -270,6 +272,16 @@ pub struct Action {
     pub arguments: Map<String, Value>,
     /// What each ref among the arguments named, those in a batch's steps included.
     pub elements: Vec<Element>,
+}
+
+impl Action {
+    pub fn redact(&mut self, secrets: &Scrubber) {
+        let elements = self.elements.iter_mut();
+        let lines = elements
+            .flat_map(|it| it.within.iter_mut().chain(&mut it.among).chain([&mut it.name, &mut it.line]));
+        lines.chain(&mut self.refusal).chain([&mut self.words]).for_each(|text| secrets.scrub_in_place(text));
+        self.arguments.values_mut().for_each(|value| *value = secrets.scrub_json(value.take()));
+    }
 }
 
 impl fmt::Display for Action {

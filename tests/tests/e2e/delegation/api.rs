@@ -100,6 +100,9 @@ async fn a_token_reaches_its_own_runs_and_files_and_no_others() {
     let follow_up = api.json(&format!("POST {run}/resume"), &go).await;
     let path = format!("GET /v1/runs/{}?wait_ms=45000", follow_up["id"].as_str().unwrap());
     assert_eq!(api.json(&path, "").await["run"]["status"], "done");
+    assert_eq!(stranger.send("DELETE /v1/files/order.txt", "").await.0, 404);
+    api.json("DELETE /v1/files/order.txt", "").await;
+    assert_eq!(api.send("GET /v1/files/order.txt", "").await.0, 404);
     daemon.cli(&["threads", "stop", &own.id]).await;
     assert_eq!(api.send("POST /v1/runs", &go).await.0, 403);
 }

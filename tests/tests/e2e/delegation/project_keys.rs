@@ -65,6 +65,16 @@ async fn a_key_reaches_only_its_project_s_logins_and_agents() {
     assert_eq!(key.json("GET /v1/logins", "").await, own);
     key.json("DELETE /v1/agents/ada", "").await;
     assert_eq!(daemon.list("logins").await, [theirs]);
+
+    let new =
+        json!({"project_key": true, "grants": {"can": ["browser"], "sites": ["local"]}, "fence": [origin]});
+    let made =
+        tabherd_tests::Api::of(&daemon).request(reqwest::Method::POST, "/tokens").json(&new).send().await;
+    let made: Value = made.unwrap().json().await.unwrap();
+    let fenced = ThreadApi::of(&daemon, made["token"].as_str().unwrap_or_else(|| panic!("{made}")));
+    for (site, status) in [(daemon.site.other_origin(), 403), (origin, 200)] {
+        assert_eq!(fenced.send("POST /v1/logins", login(&site, &json!("me"))).await.0, status, "{site}");
+    }
 }
 
 #[tokio::test]

@@ -1,17 +1,11 @@
 use super::*;
 
-/// Has the flow give up waiting for an element at once.
-fn hurry(daemon: &Daemon, flow: &str) {
-    let file = file_of(daemon, flow);
-    fs::write(&file, format!("timeout = '1ms'\n{}", fs::read_to_string(&file).unwrap())).unwrap();
-}
-
 #[tokio::test]
 async fn a_renamed_field_and_a_renamed_label_each_cost_the_model_once() {
     let (site, model) = (shop().await, clerk().await);
     let daemon = model.daemon().await;
     run(&daemon, &site, LOOK_UP, "washer", GRANTED).await;
-    hurry(&daemon, "price");
+    set_timeout(&daemon, "price", "1ms");
     site.page_at("/", &SEARCH.replace("Part", "Article"));
     list_parts(&site, "Cost");
     let mended = run(&daemon, &site, LOOK_UP, "nut", GRANTED).await;
@@ -31,7 +25,7 @@ async fn a_repair_orders_once_and_cannot_press_what_was_pressed() {
     let (site, model) = (shop().await, clerk().await);
     let daemon = model.daemon().await;
     run(&daemon, &site, ORDER, "bolt", LOCAL).await;
-    hurry(&daemon, "order");
+    set_timeout(&daemon, "order", "1ms");
     site.page_at("/form", &FORM.replace(">Order<", ">Buy<"));
     assert_eq!(run(&daemon, &site, ORDER, "nut", LOCAL).await["flow"]["status"], "mended");
     assert_eq!(run(&daemon, &site, ORDER, "pin", &[LOCAL, &["--no-model"]].concat()).await["status"], "done");
@@ -42,6 +36,11 @@ async fn a_repair_orders_once_and_cannot_press_what_was_pressed() {
     assert_eq!(run(&daemon, &site, ORDER, "cog", LOCAL).await["status"], "failed");
     assert_eq!(orders(&site), ["bolt", "nut", "pin", "cog"]);
 
+    // Its button has another name, and comes before its field.
+    site.page_at(
+        "/order",
+        "<form method=post action=/order><button>Again</button><input name=q aria-label=Part></form>",
+    );
     let steps = steps.replace("click = 'button Buy'", "press = 'Enter'");
     fs::write(file_of(&daemon, "order"), format!("timeout = '1ms'\nsteps = [{steps}]")).unwrap();
     assert_eq!(run(&daemon, &site, ORDER, "lid", LOCAL).await["status"], "failed");
@@ -52,10 +51,8 @@ async fn a_repair_orders_once_and_cannot_press_what_was_pressed() {
 async fn a_link_before_the_step_that_fails_may_have_acted() {
     let (daemon, site) = (Daemon::start().await, shop().await);
     site.page_at("/form", "<a href=/>Next one</a>");
-    let file = file_of(&daemon, "order");
-    fs::create_dir_all(file.parent().unwrap()).unwrap();
-    fs::write(&file, "steps = [{ click = 'link \"Next one\"' }, { click = 'button Buy' }]").unwrap();
-    hurry(&daemon, "order");
+    write_flow(&daemon, "order", "steps = [{ click = 'link \"Next one\"' }, { click = 'button Buy' }]");
+    set_timeout(&daemon, "order", "1ms");
     let stopped = run(&daemon, &site, ORDER, "nut", &[LOCAL, &["--no-model"]].concat()).await;
     assert_eq!(
         (&stopped["status"], &stopped["flow"]["acted"]),

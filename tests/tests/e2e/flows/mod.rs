@@ -1,5 +1,6 @@
 //! Flows: a goal that is worked out once, and then replayed.
 
+mod doubts;
 mod mending;
 mod rows;
 
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 use axum::http::StatusCode;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tabherd_tests::{Daemon, GRANTED, LOCAL, Model, Move, Reply, Seen, Site};
+use tabherd_tests::{Daemon, GRANTED, LOCAL, Model, Move, Reply, Seen, Site, ThreadApi};
 
 const LOOK_UP: &str = "Find the price of \"${part}\"";
 const ORDER: &str = "Order \"${part}\"";
@@ -116,6 +117,18 @@ fn file_of(daemon: &Daemon, flow: &str) -> PathBuf {
     daemon.home().join(format!("projects/default/flows/{flow}.toml"))
 }
 
+/// Sets how long the flow waits for an element.
+fn set_timeout(daemon: &Daemon, flow: &str, timeout: &str) {
+    let file = file_of(daemon, flow);
+    fs::write(&file, format!("timeout = '{timeout}'\n{}", fs::read_to_string(&file).unwrap())).unwrap();
+}
+
+fn write_flow(daemon: &Daemon, flow: &str, text: &str) {
+    let file = file_of(daemon, flow);
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(file, text).unwrap();
+}
+
 #[tokio::test]
 async fn a_replay_reads_its_own_record_or_nothing() {
     let (site, model) = (shop().await, clerk().await);
@@ -134,7 +147,7 @@ async fn a_replay_reads_its_own_record_or_nothing() {
         "{replayed}"
     );
     let file = file_of(&daemon, "price");
-    fs::write(&file, format!("timeout = '1ms'\n{}", fs::read_to_string(&file).unwrap())).unwrap();
+    set_timeout(&daemon, "price", "1ms");
     let missing = run(&daemon, &site, LOOK_UP, "lost pin", &[GRANTED, &["--no-model"]].concat()).await;
     assert_eq!((&missing["status"], &missing["result"]), (&json!("failed"), &Value::Null));
     assert_eq!(model.asked().len(), asked);
@@ -231,10 +244,11 @@ async fn a_written_flow_needs_no_model_and_a_wrong_one_is_refused_with_its_line(
 #[tokio::test]
 async fn a_variable_with_a_secret_name_is_typed_and_not_reported() {
     let (daemon, site) = (Daemon::start().await, shop().await);
-    let file = file_of(&daemon, "order");
-    fs::create_dir_all(file.parent().unwrap()).unwrap();
-    fs::write(&file, "steps = [{ fill = 'Part', with = '${password}' }, { click = 'button Order' }]")
-        .unwrap();
+    write_flow(
+        &daemon,
+        "order",
+        "steps = [{ fill = 'Part', with = '${password}' }, { click = 'button Order' }]",
+    );
     let url = format!("{}/form", site.origin());
     let arguments =
         ["run", "Send ${password}", "--flow", "order", "--url", &url, "--var", "password=tulip-42x"];
@@ -242,4 +256,46 @@ async fn a_variable_with_a_secret_name_is_typed_and_not_reported() {
     assert_eq!(report["run"]["vars"]["password"], "[secret]");
     assert!(!report.to_string().contains("tulip"), "{report}");
     assert_eq!(orders(&site), ["tulip-42x"]);
+}
+
+#[tokio::test]
+async fn a_secret_variable_is_masked_during_its_run_and_in_all_that_it_leaves() {
+    let (site, word) = (shop().await, std::sync::Arc::new(tokio::sync::Notify::new()));
+    let given = word.clone();
+    let model = Model::start(move |turn, last| match turn {
+        0 => Move::Calls(vec![
+            ("browser_fill", json!({"ref": last.ref_of("searchbox"), "text": "tulip-42x", "submit": true})),
+            ("person_tell", json!({"message": "I have sent tulip-42x"})),
+            ("note", json!({"text": "It is tulip-42x"})),
+        ]),
+        _ => Move::After(given.clone(), finish(json!({"sent": "tulip-42x"})).into()),
+    })
+    .await;
+    let daemon = model.daemon().await;
+    let token = daemon.token("boss", &[&["--can", "browser_use"], LOCAL].concat()).await;
+    let api = ThreadApi::of(&daemon, &token.token);
+    let new = json!({"goal": "Send ${password}", "url": site.origin(), "vars": {"password": "tulip-42x"}});
+    api.json("POST /v1/runs", new).await;
+    tabherd_tests::eventually("it has searched", async || model.asked().len() == 2).await;
+    let during = api.json("GET /v1/runs/r1", "").await;
+    assert_eq!(during["run"]["messages"], json!(["I have sent [secret]"]));
+    let exported = daemon.cli(&["export", during["run"]["thread"].as_str().unwrap()]).await;
+    word.notify_one();
+    let after = api.json("GET /v1/runs/r1?wait_ms=45000", "").await;
+    assert_eq!(after["run"]["result"], json!({"sent": "[secret]"}));
+    for text in [during.to_string(), exported, after.to_string(), daemon.cli(&["export", "r1"]).await] {
+        assert!(text.contains("secret") && !text.contains("tulip"), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_schedule_learns_its_flow_once_and_then_replays_it() {
+    let (site, model) = (shop().await, clerk().await);
+    let daemon = model.daemon().await;
+    let add = ["schedules", "add", "job", LOOK_UP, "--every", "1s", "--flow", "price", "--var", "part=bolt"];
+    daemon.cli(&[&add[..], &["--url", &site.origin()], GRANTED].concat()).await;
+    let last = async || daemon.json(&["schedules", "show", "job"]).await["last"].take();
+    tabherd_tests::eventually("it is replayed", async || last().await["summary"] == "The flow was replayed.")
+        .await;
+    assert_eq!(model.asked().len(), 2);
 }

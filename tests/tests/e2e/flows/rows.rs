@@ -66,11 +66,19 @@ async fn a_killed_batch_goes_on_without_repeating_a_row_that_acted() {
 async fn a_look_up_is_read_anew_for_another_schema() {
     let (site, model) = (shop().await, clerk().await);
     let daemon = model.daemon().await;
+    // The second row never ends, so the batch is cut short however slow this test is.
+    site.route("/part", async |seen: Seen| {
+        if seen.uri.query() == Some("q=nut") {
+            std::future::pending::<()>().await;
+        }
+        Site::html("<h1>bolt</h1><table><tr><th>Price<td>4.50 EUR</table>")
+    });
     let mut arguments = each(&daemon, &site, LOOK_UP, "part\nbolt\nnut\nrivet\nwasher\n", "1");
     let mut first =
         daemon.command(&borrowed(&arguments)).stdout(std::process::Stdio::null()).spawn().unwrap();
     eventually("the first row has ended", async || site.hits("/part").len() > 1).await;
     first.kill().await.unwrap();
+    list_parts(&site, "Price");
     let schema = daemon.scratch().join("schema.json");
     fs::write(&schema, r#"{"type": "object"}"#).unwrap();
     arguments.extend(["--schema", schema.to_str().unwrap()].map(String::from));

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::http::StatusCode;
 use tabherd_tests::Nats;
@@ -34,7 +34,11 @@ async fn a_schedule_its_question_and_its_events_move_on_when_their_node_dies() {
     host.serve().await;
     host.cli(&["schedules", "resume", "job"]).await;
     let events = |kind: &str| {
-        let all = inbox.hits("/hook").split_off(failed).into_iter().map(|hit| verified(&hit));
+        // An event may come twice, and nodes send theirs in any order. Ids sort by age.
+        let hits = inbox.hits("/hook").split_off(failed);
+        let by_id: BTreeMap<_, _> =
+            hits.iter().map(|hit| (hit.header("webhook-id"), verified(hit))).collect();
+        let all = by_id.into_values();
         all.filter(|event| event["type"] == kind).map(|event| event["data"].clone()).collect::<Vec<_>>()
     };
     eventually("the dead node's event comes", async || events("approval.opened").len() == 1).await;

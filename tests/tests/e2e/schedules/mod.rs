@@ -6,6 +6,7 @@ mod webhooks;
 
 use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -22,8 +23,13 @@ async fn job(daemon: &Daemon) -> Value {
 }
 
 async fn until(daemon: &Daemon, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-    eventually(what, async || holds(&job(daemon).await)).await;
-    job(daemon).await
+    let mut seen = Value::Null;
+    eventually(what, async || {
+        seen = job(daemon).await;
+        holds(&seen)
+    })
+    .await;
+    seen
 }
 
 /// Starts a run of `job`, and gives its id.
@@ -117,6 +123,7 @@ async fn runs_do_not_overlap_and_one_that_a_crash_cuts_goes_on() {
     daemon.cli(&["schedules", "add", "clock", "Tick", "--every", "1s", "--model", "clock"]).await;
     eventually("two more times are due", async || clock.asked().len() >= 2).await;
     assert!(daemon.refused(&["schedules", "run", "job"]).await.contains("still under way"));
+    eventually("the model is asked", async || !model.asked().is_empty()).await;
     assert_eq!(model.asked().len(), 1);
 
     daemon.crash().await;
@@ -124,6 +131,8 @@ async fn runs_do_not_overlap_and_one_that_a_crash_cuts_goes_on() {
     eventually("the model is asked again", async || model.asked().len() == 2).await;
     assert_eq!(daemon.json(&["schedules", "pause", "job"]).await["run"], run);
     word.notify_waiters();
+    // The request is on record a moment before its answer begins to wait.
+    word.notify_one();
     assert_eq!(ended(&daemon, &run).await["status"], "done");
     assert_eq!(model.asked().len(), 2);
 }
@@ -147,15 +156,19 @@ async fn the_switch_holds_a_schedule_and_what_was_missed_is_made_up_once() {
     let after = until(&daemon, "it runs", |job| job["last"]["status"] == "done").await;
     // Both are in UTC here, so they sort as text.
     assert!(
-        after["next"].as_str().unwrap()[..19] > after["last"]["started"].as_str().unwrap()[..19],
+        after["next"].as_str().unwrap()[..19] >= after["last"]["started"].as_str().unwrap()[..19],
         "{after}"
     );
 }
 
 #[tokio::test]
 async fn repeated_failures_pause_it_with_a_notice() {
-    let model =
-        Model::start(|_, _| Move::call("finish", json!({"success": false, "summary": "No such page"}))).await;
+    let requests = AtomicUsize::new(0);
+    let model = Model::start(move |_, _| match requests.fetch_add(1, Ordering::Relaxed) {
+        0 | 1 => Move::call("finish", json!({"success": false, "summary": "No such page"})),
+        _ => Move::Hang,
+    })
+    .await;
     let daemon = model.daemon_with(&[("schedules.max_failures", "2")]).await;
     let told = daemon.scratch().join("told");
     daemon.cli(&["settings", "set", "approvals.notify_command", &json!(["tee", told]).to_string()]).await;

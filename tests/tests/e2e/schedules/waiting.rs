@@ -31,10 +31,9 @@ async fn gate(daemon: &Daemon) -> String {
 #[tokio::test]
 async fn a_gate_outlasts_parking_and_restarts_and_its_yes_acts_once() {
     let (mut daemon, site, model) = shopper(&order_form(12), &[], &[("browser_click", "Buy")]).await;
-    daemon.cli(&["settings", "set", "browser.idle_close", "1s"]).await;
     let (run, id) = (start(&daemon).await, gate(&daemon).await);
     let asked = daemon.list("approvals").await;
-    daemon.wait_for_tabs(&["parked"]).await;
+    daemon.park().await;
     for signal in [Signal::TERM, Signal::KILL] {
         daemon.end_with(signal).await;
         daemon.serve().await;
@@ -117,10 +116,8 @@ async fn a_hand_off_outlasts_a_restart() {
 async fn a_yes_for_a_while_to_a_parked_gate_covers_later_runs() {
     let page = "<form method=post action=/order><button>Save</button></form>";
     let (daemon, site, _model) = shopper(page, &[], &[("browser_click", "Save")]).await;
-    daemon.cli(&["settings", "set", "browser.idle_close", "1s"]).await;
     let (run, id) = (start(&daemon).await, gate(&daemon).await);
-    daemon.wait_for_tabs(&["parked"]).await;
-    daemon.cli(&["settings", "set", "browser.idle_close", "15m"]).await;
+    daemon.park().await;
     daemon.cli(&["approvals", "allow", &id, "--for", "30d", "--times", "2"]).await;
     ended(&daemon, &run).await;
     assert!(daemon.cli(&["approvals", "standing"]).await.split_whitespace().any(|word| word == id));
@@ -128,6 +125,32 @@ async fn a_yes_for_a_while_to_a_parked_gate_covers_later_runs() {
     start(&daemon).await;
     gate(&daemon).await;
     assert_eq!(orders(&site), 2);
+}
+
+#[tokio::test]
+async fn a_yes_for_a_while_to_a_parked_gate_can_be_revoked_before_its_call_is_made_again() {
+    let page = "<form method=post action=/order><button>Save</button></form>";
+    let (mut daemon, site, _model) = shopper(page, &[], &[("browser_click", "Save")]).await;
+    let (run, id) = (start(&daemon).await, gate(&daemon).await);
+    daemon.end_with(Signal::TERM).await;
+    let revoked = tokio_util::sync::CancellationToken::new();
+    let held = revoked.clone();
+    site.route("/shop", move |_| {
+        let held = held.clone();
+        async move {
+            held.cancelled().await;
+            Site::html(page)
+        }
+    });
+    daemon.serve().await;
+    assert_eq!(gate(&daemon).await, id);
+    daemon.cli(&["approvals", "allow", &id, "--for", "30d"]).await;
+    daemon.cli(&["approvals", "revoke", &id]).await;
+    revoked.cancel();
+    ended(&daemon, &run).await;
+    start(&daemon).await;
+    gate(&daemon).await;
+    assert_eq!(orders(&site), 1);
 }
 
 #[tokio::test]

@@ -89,6 +89,24 @@ async fn an_event_is_tried_again_under_its_id_also_after_a_crash() {
 }
 
 #[tokio::test]
+async fn a_gate_that_a_crash_withdraws_is_announced_as_opened_and_closed() {
+    let inbox = Site::start().await;
+    let mut daemon = Daemon::with_settings(&settings(&inbox.page_at("/hook", ""))).await;
+    save_key(&daemon, "OPS_HOOK", &secret()).await;
+    let agent = daemon.agent("ada", &[]).await;
+    let pending = agent.navigate(&daemon.site.page("Hello")).await.refused("approval_pending");
+    daemon.crash().await;
+    daemon.serve().await;
+    let told = || {
+        let events = inbox.hits("/hook").into_iter().map(|hit| verified(&hit));
+        let own = events.filter(|event| event["data"]["id"] == pending.header("approval"));
+        own.map(|event| json!([event["type"], event["data"]["verdict"]]).to_string()).collect::<BTreeSet<_>>()
+    };
+    eventually("both events come", async || told().len() == 2).await;
+    assert_eq!(Vec::from_iter(told()), [r#"["approval.closed","withdrawn"]"#, r#"["approval.opened",null]"#]);
+}
+
+#[tokio::test]
 async fn a_model_s_key_comes_from_the_vault() {
     let (server, key) = (Site::start().await, "sk-made-up-for-this-test");
     server.route("/v1/chat/completions", move |_| async move {
