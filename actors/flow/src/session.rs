@@ -322,9 +322,23 @@ impl<C: Caller> Session<C> {
         }
     }
 
+    /// Reads the logs of all tabs, since a popup has its own.
+    pub async fn read_all_consoles(&mut self) -> Result<(), Failure> {
+        let tabs = self.tabs().await?;
+        for tab in tabs.iter().filter(|_| tabs.len() > 1) {
+            // It may have closed since.
+            drop(self.read_console_of(Some(tab)).await);
+        }
+        self.read_console().await
+    }
+
     pub async fn read_console(&mut self) -> Result<(), Failure> {
+        self.read_console_of(None).await
+    }
+
+    async fn read_console_of(&mut self, tab: Option<&str>) -> Result<(), Failure> {
         loop {
-            let reply = self.call("browser_logs", json!({})).await?;
+            let reply = self.call("browser_logs", json!({"tab": tab})).await?;
             let errors = reply.view.iter().flat_map(View::logged_errors);
             for error in errors {
                 // Those that do not count must leave room for one that does.

@@ -123,10 +123,12 @@ async fn elements_are_counted_listed_and_inspected() {
 async fn nothing_is_absent_from_a_page_that_is_broken_or_not_drawn() {
     let daemon = Daemon::start().await;
     daemon.site.page_at("/blank", "<div id=root></div>");
+    daemon.site.page_at("/popup", "<p>Terms");
     daemon.site.page_at("/busy", "<nav>Shop</nav><main><p>Loading orders…</main>");
     daemon.site.page_at(
         "/",
-        "<a href=/missing>Old</a><button onclick='alert(`Card refused`)'>Pay</button><button>Next</button>
+        "<a href=/popup target=_blank rel=opener>Terms</a><script>function fail() { console.error(`bang`) }</script>
+         <a href=/missing>Old</a><button onclick='alert(`Card refused`)'>Pay</button><button>Next</button>
          <button onclick='confirm(`Sure?`)'>Drop</button><button onclick='console.error(`boom`)'>Break</button>
          <button onclick='say(`Out of stock`)'>Add</button><button onclick='say(`Saving…`)'>Save</button><p role=alert id=p></p>
          <script>function say(text) { p.textContent = text; setInterval(() => p.textContent = '', 2500) }</script>",
@@ -146,6 +148,7 @@ async fn nothing_is_absent_from_a_page_that_is_broken_or_not_drawn() {
         - expect.status = 404 => status is 200
         - steps = [{ click = "Pay" }, { click = "Next" }], expect.no_text = "refused" => An alert said
         - steps = [{ click = "Pay" }, { click = "Next" }], expect = "Card refused" => does not show
+        ! steps = [{ click = "Terms" }, { tab = 2 }, { script = "opener.fail()" }], expect.no_console_errors = true => bang
         - agents = 2, steps = [{ click = "Break" }, { as = "2", click = "Next" }], expect.no_console_errors = true => boom"#;
     judge(&daemon, "", lines, &[]).await;
 }
@@ -174,7 +177,8 @@ async fn odd_names_deep_pages_and_virtual_lists_mislead_no_step() {
         - expect.no_element = 'row "Part 250"' => out of view
         - expect = { element = "row", count = "<50" } => cannot be counted
         - expect = { element = 'row "Part 2*"', count = 1 } => cannot be counted
-        - expect = { no_element = "button", in = "grid" } => cannot be counted"#;
+        + expect.no_element = "dialog"
+        - expect.no_element.test_id = "overdue" => may be out of view"#;
     judge(&daemon, "", lines, &[]).await;
     assert_eq!(daemon.site.reports(), ["Jug"]);
 }
@@ -274,7 +278,7 @@ async fn an_absence_fails_while_content_is_missing_but_not_for_a_long_poll_or_a_
     daemon.site.page_at("/bare", "<header>Shop</header><main><div></div></main>");
     daemon.site.page_at("/empty", "<header>Shop</header><main><ul></ul></main>");
     daemon.site.page_at("/", "<main><p>No orders</p></main>");
-    // A request that is marked to be kept alive spares the step the wait for it.
+    // A step does not wait for a `keepalive` request.
     let lines = r#"
         + url = "/empty", expect.no_text = "Error"
         + ignore_requests = "/events", steps = [{ script = "void fetch('/events', {keepalive: true})" }], expect = { no_text = "Error", no_request = { to = "/*", status = 500 } }

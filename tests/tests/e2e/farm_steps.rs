@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tabherd_tests::{Daemon, ExampleShop, Site};
+use tabherd_tests::{Daemon, ExampleShop, ReservedPort, Site};
 
 use crate::farm::{ended, farm};
 use crate::farm_checks::judge;
@@ -108,11 +108,11 @@ async fn buyers_race_for_the_last_item() {
 #[tokio::test]
 async fn the_apps_server_is_started_and_ended() {
     let daemon = Daemon::start().await;
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = ReservedPort::pick();
     let text = format!("[[scenario]]\nurl = 'http://127.0.0.1:{port}'\nexpect = 'Teapot'");
     let serve = format!("python3 '{}/shop.py' {port} & wait", ExampleShop::FOLDER);
     ended(&farm(&daemon, &text, &["--start", &serve]).await, 0, "1 passed");
-    assert!(std::net::TcpStream::connect(("127.0.0.1", port)).is_err());
+    assert!(std::net::TcpStream::connect(("127.0.0.1", port.number())).is_err());
     ended(&farm(&daemon, &text, &["--start", "echo no database; exit 3"]).await, 1, "no database");
     ended(&farm(&daemon, "expect = 'a'", &["--start", "true"]).await, 1, "answers already");
 }

@@ -10,12 +10,11 @@ use super::{has_undrawn, holds, is_virtual_list};
 use crate::check::{Condition, Count, MIXED, STATES};
 use crate::failure::Failure;
 use crate::locate;
+use crate::places::is_container;
 use crate::session::{Caller, Session};
-use crate::target::{Target, is_control, is_named};
+use crate::target::{ROWS, Target, is_control, is_named};
 use crate::text_search::{STRIKE, folded};
 use crate::tree::Tree;
-
-const UNCOUNTABLE: &str = "They are in a list that draws only the rows in view, so they cannot be counted. Filter it, or use `nth`.";
 
 pub async fn absent<C: Caller>(
     session: &mut Session<C>,
@@ -45,9 +44,12 @@ pub async fn absent<C: Caller>(
     let parts = locate::parts(&tree, target.within.as_ref())?;
     complete(session, &tree, &parts, is_last)?;
     let Some(name) = target.row.as_ref().or(target.name.as_ref()) else {
-        let is_about_rows = target.within.is_some() || target.column.is_some();
+        let may_be_in_row =
+            target.role.as_deref().is_none_or(|role| !is_container(role) || ROWS.contains(&role));
         let has_list = || parts.iter().cloned().flatten().any(|at| is_virtual_list(&tree, at));
-        return holds(!is_about_rows || target.nth.is_some() || !has_list(), || UNCOUNTABLE.to_owned());
+        return holds(!may_be_in_row || target.nth.is_some() || !has_list(), || {
+            "It may be out of view in a list. Give its name or a role such as `dialog`, or say where to look with `in`.".to_owned()
+        });
     };
     let wanted = folded(name);
     let is_meant = |node: &SnapshotNode| {
@@ -97,7 +99,9 @@ pub async fn present<C: Caller>(
     let is_in_list =
         |&at: &usize| tree.role(at) != "columnheader" && tree.lineage(at).skip(1).any(is_whole_list);
     let is_partial = target.nth.is_none() && conditions.iter().any(needs_all) && found.iter().any(is_in_list);
-    holds(!is_partial, || UNCOUNTABLE.to_owned())?;
+    holds(!is_partial, || {
+        "They are in a list that draws only the rows in view, so they cannot be counted. Filter it, or use `nth`.".to_owned()
+    })?;
     for condition in conditions {
         match condition {
             Condition::Count(count) => {

@@ -47,7 +47,7 @@ pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: 
         }
         Check::NoConsoleErrors => {
             let unanswered = session.requests().await?.unanswered;
-            session.read_console().await?;
+            session.read_all_consoles().await?;
             let first = session.console.iter().find(|line| !session.options.ignores(line));
             first.map_or(Ok(()), |first| Err(Failure::new(format!("The console has: {first}"))))?;
             readiness::wait_out(session, &unanswered, is_last)

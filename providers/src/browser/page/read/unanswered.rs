@@ -9,8 +9,10 @@ use super::requests::response_headers;
 use crate::browser::State;
 use crate::browser::page::network::log::LoggedRequest;
 
-const POLL_WORDS: &str =
-    "poll polling longpoll longpolling stream streaming listen sse socket sockjs comet cometd";
+const POLL_WORDS: [&str; 8] =
+    ["polling", "longpoll", "longpolling", "listen", "sse", "sockjs", "comet", "cometd"];
+/// These mean the same only at the end of a path: `/poll/7/vote` is none.
+const POLL_ENDINGS: [&str; 4] = ["poll", "stream", "streaming", "socket"];
 /// The parameters that ask a server to hold its answer.
 const POLL_PARAMETERS: [&str; 3] = ["timeout", "wait", "watch"];
 const STREAM_TYPES: [&str; 5] = ["event-stream", "ndjson", "json-seq", "mixed-replace", "stream+json"];
@@ -37,8 +39,9 @@ fn is_stream_type(content_type: &str) -> bool {
 
 fn is_long_poll(request: &LoggedRequest) -> bool {
     let Ok(url) = Url::parse(&request.url.to_ascii_lowercase()) else { return false };
-    let mut words = url.path().split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| POLL_WORDS.split(' ').any(|known| known == word))
+    let mut words = url.path().trim_end_matches('/').split(|c: char| !c.is_ascii_alphanumeric());
+    words.clone().next_back().is_some_and(|last| POLL_ENDINGS.contains(&last))
+        || words.any(|word| POLL_WORDS.contains(&word))
         || url.query_pairs().any(|(name, value)| {
             POLL_PARAMETERS.contains(&&*name) || matches!(&*value, "polling" | "longpoll")
         })
