@@ -185,7 +185,7 @@ async fn click_in_a_frame(button: &str, writing: &str, leaving: &str) -> (Daemon
     daemon.site.route("/replied", move |_| told.clone().notified_owned());
     let page =
         frame_that_leaves(&daemon, button, &format!("{writing}; parent.postMessage('done', '*')"), leaving);
-    let clicked = ada.click(&ada.goto(&page).await.ref_of(button)).await;
+    let clicked = ada.click(&ada.with_frames(ada.goto(&page), &[button]).await.ref_of(button)).await;
     replied.notify_one();
     (daemon, ada, clicked)
 }
@@ -224,7 +224,7 @@ async fn a_write_is_never_sent_unasked_by_a_frame_that_leaves_in_the_same_moment
             &format!("parent.postMessage('done', '*'); {writing}"),
             leaving,
         );
-        ada.click(&ada.goto(&page).await.ref_of("Next")).await;
+        ada.click(&ada.with_frames(ada.goto(&page), &["Next"]).await.ref_of("Next")).await;
         daemon.site.expect(&vec!["left"; round + 1]).await;
         ada.call("browser_close", json!({})).await.ok();
     }

@@ -200,7 +200,8 @@ async fn a_gate_shows_changes_that_are_far_apart_or_in_a_frame() {
     assert!(["near", "8000", "distant"].iter().all(|word| summary.contains(word)), "{summary}");
 
     let frame = "<iframe srcdoc='<body contenteditable aria-label=Letter>Dear Bob'></iframe>";
-    let page = ada.goto(&format!("<form method=post>{frame}<button>Save</button></form>")).await;
+    let html = format!("<form method=post>{frame}<button>Save</button></form>");
+    let page = ada.with_frames(ada.goto(&html), &["Letter"]).await;
     replace(&ada, &page.ref_of("Letter"), "Bob", "Cy").await.ok();
     let gate = daemon.gate(&ada.click(&page.ref_of("Save")).await, "action").await;
     assert!(gate["summary"].as_str().unwrap().contains(r#"Letter: "Dear Bob" → "Dear Cy""#), "{gate}");

@@ -50,7 +50,7 @@ async fn a_point_asks_like_the_ref_of_what_is_there() {
     ] {
         let frame = agent.site.page(&control).replace(&agent.site.origin(), &agent.site.other_origin());
         for html in [control, format!("<iframe src={frame}></iframe>")] {
-            let page = agent.goto(&html).await;
+            let page = agent.with_frames(agent.goto(&html), &["Delete all"]).await;
             let by_ref = daemon.gate(&agent.click(&page.ref_of("Delete all")).await, "action").await;
             let pending = agent.call("browser_click", json!({ "at": "45,45" })).await;
             assert_eq!(daemon.gate(&pending, "action").await["summary"], by_ref["summary"]);

@@ -40,8 +40,7 @@ async fn text_that_nobody_can_see_is_left_out() {
 #[tokio::test]
 async fn text_that_only_seems_hidden_is_kept() {
     let agent = Tester::start().await;
-    let mut page = agent
-        .goto(
+    let html =
             "<style>#a::before{content:'';position:absolute;inset:0;background:#000;z-index:-1} #b::after{content:' Seen1'}</style>
             <p id=b>Price</p><div id=a style=position:relative;color:#fff>Seen2</div>
             <div style=position:relative><div style=position:absolute;inset:0;background:#000></div>
@@ -50,9 +49,8 @@ async fn text_that_only_seems_hidden_is_kept() {
             <div style=visibility:hidden><p style=visibility:visible>Seen5</div>
             <div style=overflow:hidden;height:0><p style=position:fixed;bottom:0>Seen6</div>
             <div style=background:#000><iframe srcdoc='<p style=color:#fff>Seen7'></iframe></div>
-            <p aria-hidden=true style=margin-top:4000px;content-visibility:auto>Seen8",
-        )
-        .await;
+            <p aria-hidden=true style=margin-top:4000px;content-visibility:auto>Seen8";
+    let mut page = agent.with_frames(agent.goto(html), &["Seen7"]).await;
     for n in 1..=8 {
         page = page.shows(&format!("Seen{n}"));
     }
