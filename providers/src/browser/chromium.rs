@@ -21,8 +21,8 @@ use super::locate::locate;
 use super::page::{Attached, Shared, auto_attach};
 use super::page::{NetworkEvent, intercept_worker_messages};
 use super::popups::PopupGuard;
-use super::{LaunchOptions, PageError, PageLoss, PageResult, watchdog};
 use super::workers::{Workers, watch_file_writes};
+use super::{LaunchOptions, PageError, PageLoss, PageResult, watchdog};
 
 /// Long enough for a first start from a cold disk on a busy machine.
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(30);

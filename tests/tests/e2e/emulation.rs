@@ -1,8 +1,9 @@
 //! What a tab emulates: a device, a colour scheme, a locale, a time zone, a place, and being offline.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use serde_json::{Value, json};
 use tabherd_tests::{Agent, Daemon, GRANTED, LOCAL, Reply, Site, Tester};
 use tokio::sync::Notify;
@@ -123,7 +124,7 @@ async fn offline_nothing_reaches_the_server_by_any_worker() {
         let worker = "onactivate = () => clients.claim(); onfetch = e => { if (e.request.url.endsWith('ping')) e.respondWith(fetch(e.request)) };
             onmessage = () => fetch('/ping').then(() => postMessage('reached'), () => postMessage('failed'));
             self.registration || fetch('/started')";
-        // A reopened page goes offline once it has loaded, so its load waits for its worker.
+        // A reopened page's workers get only so long, so its load waits for its worker.
         let started = Arc::new(Notify::new());
         let awaited = started.clone();
         site.route("/started", move |_| {
@@ -161,6 +162,24 @@ async fn offline_nothing_reaches_the_server_by_any_worker() {
         emulate(&ada, json!({"offline": false})).await.ok().shows("Arrived");
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_reopened_page_goes_offline_only_once_its_worker_has_its_code() {
+    let ada = Tester::start().await;
+    for (path, code) in [("/worker.js", "import '/part.js'"), ("/part.js", "postMessage('At work')")] {
+        ada.site.route(path, move |_| async move {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            ([(CONTENT_TYPE, "text/javascript"), (CACHE_CONTROL, "no-store")], code)
+        });
+    }
+    let start = "new Worker('/worker.js', {type: 'module'}).onmessage = ({data}) => shown.textContent = data";
+    ada.goto(&format!("<p id=shown></p><script>{start}</script>")).await;
+    wait_for(&ada, "At work").await;
+    emulate(&ada, json!({"offline": true})).await.ok();
+    ada.daemon.park().await;
+    ada.snapshot().await.ok().shows("offline again");
+    wait_for(&ada, "At work").await;
 }
 
 #[tokio::test]

@@ -278,9 +278,14 @@ async fn an_absence_fails_while_content_is_missing_but_not_for_a_long_poll_or_a_
     daemon.site.page_at("/bare", "<header>Shop</header><main><div></div></main>");
     daemon.site.page_at("/empty", "<header>Shop</header><main><ul></ul></main>");
     daemon.site.page_at("/", "<main><p>No orders</p></main>");
+    daemon.site.route("/shared.js", async |_| ([("content-type", "text/javascript")], ""));
+    daemon
+        .site
+        .page_at("/worker", "<main><p>No orders</p></main><script>new SharedWorker('/shared.js')</script>");
     // A step does not wait for a `keepalive` request.
     let lines = r#"
         + url = "/empty", expect.no_text = "Error"
+        + url = "/worker", expect = { no_text = "Error", no_request = { to = "/*", status = 500 } }
         + ignore_requests = "/events", steps = [{ script = "void fetch('/events', {keepalive: true})" }], expect = { no_text = "Error", no_request = { to = "/*", status = 500 } }
         + steps = [{ script = "fetch('/live').then(it => void it.body.getReader().read())" }], expect.no_text = "Error"
         - url = "/bare", expect.no_text = "Error" => main part is blank

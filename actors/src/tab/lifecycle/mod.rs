@@ -126,6 +126,7 @@ impl PageLifecycle {
             return Ok(());
         }
         if emulation.offline && !page.is_blank() {
+            page.until_workers_loaded().await?;
             self.tab.note("it was online while it loaded, and is offline again");
         }
         page.emulate(page.viewport(), emulation).await

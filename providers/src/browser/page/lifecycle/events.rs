@@ -149,6 +149,7 @@ impl Shared {
                 let ended = event.read::<Ended>()?.session_id;
                 session.forget(&ended);
                 self.state().network.service_workers.retain(|worker| *worker.id != ended);
+                self.state().network.starting_workers.remove(&ended);
                 self.state().frames.end_session(&ended);
                 self.drop_worlds(|owner, _| *owner.id == ended);
             }

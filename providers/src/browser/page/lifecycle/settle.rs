@@ -21,6 +21,7 @@ const LOAD_TIMEOUT: Duration = Duration::from_secs(3);
 const PARSE_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a reply waits for frames other than the one acted in, which are mostly advertisements and widgets.
 const OTHER_FRAME_TIMEOUT: Duration = Duration::from_secs(2);
+const WORKER_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_OTHER_FRAMES: usize = 8;
 /// The page waits in slices, so that one that hangs is noticed.
 const SLICE: Duration = Duration::from_millis(500);
@@ -233,6 +234,12 @@ impl Page {
         }
         self.cancel_settle();
         Ok(settled)
+    }
+
+    /// Waits a while for the code of the page's workers, which settling does not.
+    pub async fn until_workers_loaded(&self) -> PageResult<()> {
+        let loaded = |state: &State| (!state.network.is_loading_workers()).then_some(());
+        self.0.until(Instant::now() + WORKER_TIMEOUT, loaded).await.map(drop)
     }
 
     async fn until_fetched(&self, deadline: Instant) -> PageResult<()> {

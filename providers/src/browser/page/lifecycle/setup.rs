@@ -200,6 +200,9 @@ impl Shared {
             let worker =
                 self.session.attach(&session_id, Arc::downgrade(&self.worker_listener) as Weak<dyn Listener>);
             self.changes().worker_started(Origin::of_address(&target_info.url));
+            if target_info.kind == "worker" {
+                self.state().network.starting_workers.insert(session_id);
+            }
             // This also gives its requests the network id that the `BrowserInterceptor` knows them by.
             worker.post(network_events());
             if self.state().network.intercepts_writes() {

@@ -1,6 +1,6 @@
 //! Follows a page's requests until they end, and answers their responses and challenges.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -40,6 +40,8 @@ pub struct NetworkState {
     pub(super) typed_request: Option<String>,
     /// Those that go offline with the page.
     pub service_workers: Vec<Session>,
+    /// The sessions of the dedicated workers that have their script, but may still lack its imports.
+    pub starting_workers: HashSet<String>,
     /// The next request for the tab's document gets this markup, and never leaves.
     pub next_document: Option<String>,
     pub seed: Option<StorageSeed>,
@@ -76,6 +78,8 @@ pub struct OpenRequest {
     cleared: Vec<StorageKey>,
     /// It was made while the agent did not have the page.
     for_person: bool,
+    /// The end of a shared worker's script is never reported, and nothing tells it from a dedicated worker's.
+    is_worker_script: bool,
 }
 
 impl NetworkState {
@@ -83,8 +87,13 @@ impl NetworkState {
         self.interception >= Interception::Writes
     }
 
+    /// Whether a request is open, and not for a worker's script.
     pub fn is_open(&self, request: &str) -> bool {
-        self.open.contains_key(request)
+        self.open.get(request).is_some_and(|open| !open.is_worker_script)
+    }
+
+    pub fn is_loading_workers(&self) -> bool {
+        !self.starting_workers.is_empty() || self.open.values().any(|open| open.is_worker_script)
     }
 
     pub fn is_posting(&self) -> bool {
@@ -275,6 +284,7 @@ impl Shared {
         let earlier = state.network.open.remove(&about.request_id).unwrap_or_default();
         let open = OpenRequest {
             label: format!("{method} {url}"),
+            is_worker_script: about.kind == "Script" && about.loader_id.is_empty(),
             loader: about.loader_id,
             posted: method != "GET",
             status: None,

@@ -110,6 +110,8 @@ impl Listener for WorkerListener {
         let Some(page) = self.0.upgrade() else { return };
         if event.method == "Runtime.bindingCalled" {
             page.on_socket_message(session, event);
+        } else if event.method == "Inspector.workerScriptLoaded" {
+            page.update(|state| state.network.starting_workers.remove(&*session.id));
         } else if event.method.starts_with("Network.") {
             page.on_network(session, event);
         }
