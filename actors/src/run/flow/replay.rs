@@ -252,7 +252,8 @@ impl<'a> Replay<'a> {
             // The page is read once more after its last request has ended.
             let awaits_rows = lacks_rows && is_loading && started.elapsed() < ROWS_TIMEOUT;
             if is_late && awaits_rows {
-                is_loading = self.session.outline().await.is_ok_and(|it| !it.awaited.is_empty());
+                let outline = self.session.outline().await;
+                is_loading = outline.is_ok_and(|it| !it.unanswered.is_empty() || !it.awaited.is_empty());
             }
             if !is_waiting || is_late && !awaits_rows || self.is_at_an_error_page().await {
                 self.pages.push(Some(page));
