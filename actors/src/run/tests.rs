@@ -122,6 +122,14 @@ fn variables_stay_text_in_an_address() {
 }
 
 #[test]
+fn a_value_too_short_for_a_secret_garbles_no_result() {
+    let vars = [("cookies", "no"), ("pin", "1"), ("cvv", "737")].map(|(name, it)| (name.into(), it.into()));
+    let secrets = tabherd_config::Scrubber::default();
+    brief::add_secrets(&NewRun { vars: vars.into(), ..NewRun::default() }, &secrets);
+    assert_eq!(secrets.scrub("note 2031: 737"), "note 2031: [secret]");
+}
+
+#[test]
 fn dots_are_no_segment_of_an_address() {
     let order = NewRun { vars: [("id".to_owned(), "..".to_owned())].into(), ..NewRun::default() };
     let variables = brief::variables(&order).unwrap();
