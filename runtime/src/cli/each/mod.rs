@@ -27,6 +27,8 @@ use super::run::INTERRUPTED;
 const JOBS_PER_NODE: usize = 4;
 /// How long the rows that are under way may take to end after an interruption.
 const GRACE_TIMEOUT: Duration = Duration::from_secs(15);
+/// A launcher such as `npx` passes on the Ctrl-C that the terminal has sent here too. That is no second one.
+const REPEAT_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct EachFlags {
@@ -83,6 +85,7 @@ pub async fn run(home: &Home, flags: EachFlags, template: Template, as_json: boo
         asked.await;
         batch.stopping.cancel();
         batch.printer.remark("Letting the rows that are under way end. Press Ctrl-C again to stop at once.");
+        tokio::time::sleep(REPEAT_TIMEOUT).await;
         drop(tokio::time::timeout(GRACE_TIMEOUT, asked_to_exit()?).await);
         Ok(())
     };
