@@ -103,6 +103,9 @@ class Client:
         with self._send("GET", f"files/{_segment(name)}") as response:
             return response.read()
 
+    def remove_file(self, name: str) -> None:
+        self._json("DELETE", f"files/{_segment(name)}")
+
     def create_token(self, agent: str, **options: Unpack[TokenOptions]) -> Credential:
         """Makes a token for an agent of the project. This and the methods below need a project key."""
         credential: Credential = self._json("POST", "tokens", {"agent": agent, **options})
