@@ -148,7 +148,7 @@ async fn nothing_is_absent_from_a_page_that_is_broken_or_not_drawn() {
         - expect.status = 404 => status is 200
         - steps = [{ click = "Pay" }, { click = "Next" }], expect.no_text = "refused" => An alert said
         - steps = [{ click = "Pay" }, { click = "Next" }], expect = "Card refused" => does not show
-        ! steps = [{ click = "Terms" }, { tab = 2 }, { script = "opener.fail()" }], expect.no_console_errors = true => bang
+        ! steps = [{ click = "Terms" }, { tab = 2 }, { expect.url = "/popup" }, { script = "opener.fail()" }], expect.no_console_errors = true => bang
         - agents = 2, steps = [{ click = "Break" }, { as = "2", click = "Next" }], expect.no_console_errors = true => boom"#;
     judge(&daemon, "", lines, &[]).await;
 }
