@@ -105,11 +105,14 @@ fn is_address(pattern: &str, address: &str) -> bool {
     let query = kept.collect::<Vec<_>>().join("&");
     url.set_query(Some(&*query).filter(|query| !query.is_empty()));
     let is_digit = |c: char| c.is_ascii_digit();
-    let is_text = !pattern.starts_with('/') && !pattern.contains(['*', ':']);
-    let ends_number = || address.split(pattern).skip(1).any(|after| !after.starts_with(is_digit));
+    let cuts_number = |at: usize| address[..at].ends_with(is_digit) && address[at..].starts_with(is_digit);
+    let end = wildcard::parts(pattern).pop().unwrap_or_default();
+    let is_whole =
+        |(at, _): (usize, &str)| !cuts_number(at + end.len()) && (end != pattern || !cuts_number(at));
+    let is_anchored = ["/", "http://", "https://"].iter().any(|start| pattern.starts_with(start));
     is_at(pattern, address)
         && (pattern.contains('?') || is_at(pattern, url.as_str()))
-        && (!is_text || !pattern.ends_with(is_digit) || ends_number())
+        && (is_anchored || address.match_indices(&end).any(is_whole))
 }
 
 /// Whether an element is a list that draws only the rows in view.
@@ -161,6 +164,10 @@ mod tests {
             ("tea", "/search?q=tea", true),
             ("page=2", "/?page=23", false),
             ("page=2", "/?page=2&size=5", true),
+            ("*/orders/1", "/orders/12", false),
+            ("*/orders/1*", "/orders/12", true),
+            ("*/orders/*2", "/orders/12", true),
+            ("12", "/orders/412", false),
         ] {
             assert_eq!(
                 is_address(pattern, &format!("http://shop.test{path}")),
