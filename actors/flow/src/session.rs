@@ -324,11 +324,13 @@ impl<C: Caller> Session<C> {
 
     /// Reads the logs of all tabs, since a popup has its own.
     pub async fn read_all_consoles(&mut self) -> Result<(), Failure> {
-        let tabs = self.tabs().await?;
+        let (expected_status, tabs) = (self.expected_status, self.tabs().await?);
         for tab in tabs.iter().filter(|_| tabs.len() > 1) {
             // It may have closed since.
             drop(self.read_console_of(Some(tab)).await);
         }
+        // Another tab's reply has made the session forget it.
+        self.expected_status = expected_status;
         self.read_console().await
     }
 

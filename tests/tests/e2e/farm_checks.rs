@@ -135,6 +135,7 @@ async fn nothing_is_absent_from_a_page_that_is_broken_or_not_drawn() {
     );
     let lines = r#"
         + url = "/missing", expect.status = 404
+        + ignore_console = "404", steps = [{ click = "Terms" }, { tab = 2 }, { expect.url = "/popup" }, { open = "/missing" }], expect = [{ status = 404 }, { no_console_errors = true }, { no_text = "Secret" }]
         + url = "/busy", expect = { no_text = "Error", in = "navigation" }
         + steps = [{ click = "Pay" }, { expect = "Card refused" }, { click = "Next" }], expect = { no_text = "refused", no_dialog = true }
         + steps = [{ click = "Drop" }, { expect.dialog = "Sure?" }, { dialog = "dismiss" }]
