@@ -265,7 +265,8 @@ impl Gate {
     /// Steps the state machine, and publishes the new stage. Nothing else writes it.
     fn apply(&mut self, event: GateEvent) -> Storing {
         let is_open = *self.stage.borrow() == Stage::Open;
-        let storing = is_open.then(|| report::resolved(&self.gates, &self.view, &event)).unwrap_or_default();
+        let storing =
+            if is_open { report::resolved(&self.gates, &self.view, &event) } else { Storing::default() };
         let Some(next) = self.stage.borrow().after(event) else { return storing };
         let is_request = self.view.kind == GateKind::Request;
         self.stage.send_replace(if is_request { next.with_request_note() } else { next });
