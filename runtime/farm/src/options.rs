@@ -41,7 +41,7 @@ pub struct Options {
     /// Only scenarios that failed, or were not reached, when last run here
     #[arg(long)]
     pub last_failed: bool,
-    /// Start no more scenarios once one has failed, or N have
+    /// Start no more scenarios once one has failed; for N failures, write --fail-fast=N
     #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
     pub fail_fast: Option<NonZeroUsize>,
     /// Only scenarios whose name holds this (repeatable)

@@ -23,7 +23,7 @@ pub struct Audit {
     /// A token's id
     #[arg(long, value_name = "ID")]
     thread: Option<ThreadId>,
-    /// A tool, a kind of gate, or a deed such as create-token
+    /// A tool, a kind of gate, or an operator's action such as create-token
     #[arg(long, value_name = "NAME")]
     what: Option<String>,
     /// ok, an error's code, opened, allowed, denied, timed_out or withdrawn
