@@ -1,16 +1,30 @@
 //! What kind of change an action makes, as a person is told and may allow ahead of time.
 
-use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 /// In order of strictness: a yes to one covers the requests of those before it.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Effect {
     Edit,
     Upload,
@@ -28,15 +42,7 @@ impl Effect {
         [Self::Edit, Self::Upload, Self::Send, Self::Other, Self::Delete, Self::Pay, Self::Account];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Edit => "edit",
-            Self::Upload => "upload",
-            Self::Send => "send",
-            Self::Other => "other",
-            Self::Delete => "delete",
-            Self::Pay => "pay",
-            Self::Account => "account",
-        }
+        self.into()
     }
 
     /// Whether it asks each time, whatever has been allowed ahead.
@@ -47,12 +53,6 @@ impl Effect {
     /// Whether `--allow` may name it.
     pub fn can_be_granted(self) -> bool {
         !self.always_asks() && self != Self::Other
-    }
-}
-
-impl fmt::Display for Effect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 

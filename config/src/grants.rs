@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 use strum::{Display, VariantArray};
 
-use crate::ids::as_text;
 use crate::{AgentName, Effect, EnvironmentName, InvalidValue, ProjectName, SitePattern};
 
 /// A family of tools that is granted as a whole. None implies another.
@@ -53,7 +52,7 @@ impl FromStr for Capability {
     }
 }
 
-as_text!(Capability);
+crate::as_text!(Capability);
 
 /// Fixed when a thread is made; switches in the settings can only take away from it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, SmartDefault)]

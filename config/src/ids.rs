@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Text that is not a value of the kind asked for. Says what would be one.
@@ -20,6 +22,7 @@ impl InvalidValue {
 }
 
 /// Lets serde read and write a type through its `FromStr` and `Display`.
+#[macro_export]
 macro_rules! as_text {
     ($name:ident) => {
         impl TryFrom<String> for $name {
@@ -37,9 +40,6 @@ macro_rules! as_text {
         }
     };
 }
-pub(crate) use as_text;
-use derive_more::Display;
-use schemars::JsonSchema;
 
 macro_rules! numbered_id {
     ($(#[$doc:meta])* $name:ident, $prefix:literal, $what:literal) => {

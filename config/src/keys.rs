@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{ErrorCode, ToolError, text};
+use crate::{ToolError, invalid, text};
 
 const ALT: i64 = 1;
 const CONTROL: i64 = 2;
@@ -155,7 +155,7 @@ impl FromStr for Chord {
 
     fn from_str(written: &str) -> Result<Self, ToolError> {
         let unknown = || {
-            ErrorCode::InvalidArgument.because(format!(
+            invalid(format!(
                 "`key` \"{}\" is not a key. Write one such as Enter, Escape, ArrowDown, a or Control+a; \
                  browser_fill types text.",
                 text::excerpt(written, 60)
@@ -205,7 +205,7 @@ impl Modifiers {
         let mut each = names.iter().flat_map(|name| name.split('+')).filter(|name| !name.trim().is_empty());
         each.try_fold(Self::default(), |held, name| {
             modifier_bit(name).map(|bit| Self(held.0 | bit)).ok_or_else(|| {
-                ErrorCode::InvalidArgument.because(format!(
+                invalid(format!(
                     "\"{}\" is no modifier. `modifiers` takes Control, Shift, Alt and Meta.",
                     text::excerpt(name, 60)
                 ))
@@ -270,7 +270,11 @@ mod tests {
     #[test]
     fn what_is_no_key_is_refused() {
         for written in ["", "hello", "Hyper+a", "Control+", "F13", "\u{1b}"] {
-            assert_eq!(written.parse::<Chord>().unwrap_err().code, ErrorCode::InvalidArgument, "{written}");
+            assert_eq!(
+                written.parse::<Chord>().unwrap_err().code,
+                crate::ErrorCode::InvalidArgument,
+                "{written}"
+            );
         }
     }
 }

@@ -200,7 +200,7 @@ impl FromStr for Origin {
     }
 }
 
-crate::ids::as_text!(Origin);
+crate::as_text!(Origin);
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

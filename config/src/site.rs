@@ -163,7 +163,7 @@ impl FromStr for SitePattern {
     }
 }
 
-crate::ids::as_text!(SitePattern);
+crate::as_text!(SitePattern);
 
 impl fmt::Display for SitePattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

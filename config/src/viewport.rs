@@ -7,7 +7,6 @@ use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::InvalidValue;
-use crate::ids::as_text;
 
 /// In CSS pixels. Written `1280x800`, or by name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
@@ -57,7 +56,7 @@ impl FromStr for Viewport {
     }
 }
 
-as_text!(Viewport);
+crate::as_text!(Viewport);
 
 #[cfg(test)]
 mod tests {

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use tabherd_config::text::excerpt;
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::{ErrorCode, ToolError, invalid};
 
 use crate::blocking;
 
@@ -74,7 +74,7 @@ impl Uploads {
         let folders = || self.granted.iter().chain([&self.outputs]);
         let candidates: Vec<_> = folders().map(|folder| folder.join(path)).collect();
         let shown = excerpt(&path.to_string_lossy(), 300);
-        let invalid = |why: String| Err(ErrorCode::InvalidArgument.because(why));
+        let invalid = |why: String| Err(invalid(why));
         let own = self.outputs.join(path);
         match candidates.iter().find_map(|candidate| candidate.canonicalize().ok()) {
             _ if path.as_os_str().is_empty() => return invalid("A path is empty.".to_owned()),

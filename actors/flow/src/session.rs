@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use smart_default::SmartDefault;
 use tabherd_config::{Scrubber, Viewport};
 use tabherd_protocol::mock::MockedResponse;
 use tabherd_protocol::outline::{ElementDetails, KeptRequests, OutlineNode};
@@ -32,9 +33,10 @@ pub trait Caller {
 }
 
 /// How a session takes its steps.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, SmartDefault)]
 pub struct Options {
     /// How long a step waits for its element, and a check for its condition.
+    #[default(DEFAULT_TIMEOUT)]
     pub timeout: Duration,
     /// What relative addresses are relative to. Without it, that is the first that is opened.
     pub base: Option<String>,
@@ -50,21 +52,6 @@ pub struct Options {
     pub needs_answers: bool,
     /// The addresses of requests that no check waits for.
     pub ignore_requests: Vec<String>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            timeout: DEFAULT_TIMEOUT,
-            base: None,
-            folder: None,
-            viewport: None,
-            watches_console: false,
-            ignore_console: Vec::new(),
-            needs_answers: false,
-            ignore_requests: Vec::new(),
-        }
-    }
 }
 
 impl Options {

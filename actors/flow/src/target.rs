@@ -65,9 +65,10 @@ pub struct Target {
 }
 
 /// The part of a page that `in` names.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
 pub enum Scope {
     /// Words of a row, a dialog or a section.
+    #[display("\"{_0}\"")]
     Words(String),
     Element(Box<Target>),
 }
@@ -373,15 +374,6 @@ impl fmt::Display for Target {
         write!(f, "{}", self.parts().map(part).format(" "))?;
         self.within.iter().try_for_each(|within| write!(f, " in {within}"))?;
         self.nth.iter().try_for_each(|nth| write!(f, " (nth = {nth})"))
-    }
-}
-
-impl fmt::Display for Scope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Words(words) => write!(f, "\"{words}\""),
-            Self::Element(target) => write!(f, "{target}"),
-        }
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use tabherd_config::{AgentName, Scrubber, TabId, ThreadId};
 use tabherd_flow::export::TakenStep;
@@ -163,9 +164,7 @@ impl History {
             let (page, started) = (without_query(&steps.back()?.step.after).to_owned(), steps.front()?.at);
             Some(Exportable { id, agent: agent.clone(), steps: steps.len(), page, started, has_ended })
         });
-        let mut listed: Vec<_> = listed.collect();
-        listed.sort_by_key(|thread| thread.started);
-        listed
+        listed.sorted_by_key(|thread| thread.started).collect()
     }
 }
 

@@ -147,7 +147,8 @@ impl Drop for CallInFlight<'_> {
     }
 }
 
-fn now_millis() -> u64 {
+/// Milliseconds since 1970.
+pub(crate) fn now_millis() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use smart_default::SmartDefault;
 use tabherd_config::{ErrorCode, ToolError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -15,20 +16,14 @@ const MAX_CALLS_IN_FLIGHT: usize = 256;
 /// Connections that stay open: stdio bridges and streams of notifications.
 const MAX_LISTENERS: usize = 64;
 
+#[derive(SmartDefault)]
 pub(super) struct Limits {
+    #[default(RateLimiter::direct(Quota::per_second(MAX_CALLS_PER_SECOND).allow_burst(MAX_BURST)))]
     rate: DefaultDirectRateLimiter,
+    #[default(Arc::new(Semaphore::new(MAX_CALLS_IN_FLIGHT)))]
     in_flight: Arc<Semaphore>,
+    #[default(Arc::new(Semaphore::new(MAX_LISTENERS)))]
     listeners: Arc<Semaphore>,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            rate: RateLimiter::direct(Quota::per_second(MAX_CALLS_PER_SECOND).allow_burst(MAX_BURST)),
-            in_flight: Arc::new(Semaphore::new(MAX_CALLS_IN_FLIGHT)),
-            listeners: Arc::new(Semaphore::new(MAX_LISTENERS)),
-        }
-    }
 }
 
 impl Limits {

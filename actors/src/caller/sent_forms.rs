@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::{ToolError, invalid};
 use tabherd_protocol::control::Form;
 
 const MAX_FORMS: usize = 32;
@@ -55,7 +55,7 @@ impl SentForms {
         let state = self.0.lock();
         if state.is_guarded && state.forms.contains(&shape(form)) {
             let fact = "Not done: an earlier step has sent that form, and must not be repeated.";
-            return Err(ErrorCode::InvalidArgument.because(fact));
+            return Err(invalid(fact));
         }
         Ok(())
     }

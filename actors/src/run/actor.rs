@@ -23,7 +23,8 @@ use super::agent_loop::{AgentLoop, note_site};
 use super::journal::{Journal, RunRecord};
 use super::machine::Ending;
 use super::registry::{RunState, prune};
-use super::{Runs, coding_agent, evidence, files, flow, follow_up, message, now, watchdog};
+use super::{Runs, coding_agent, evidence, files, flow, follow_up, message, watchdog};
+use crate::activity::now_millis;
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, Restarts, messages};
 use crate::gate;
@@ -307,7 +308,7 @@ impl RunContext {
             super::steps::store(&self.infra, &progress.run).await;
             evidence::collect(self, worker, &mut progress.run).await;
         }
-        let ended = now();
+        let ended = now_millis();
         files::collect(self, &mut progress.run).await;
         progress.run.ended = Some(ended);
         progress

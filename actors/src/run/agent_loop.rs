@@ -135,7 +135,7 @@ impl<'a> AgentLoop<'a> {
                     self.ask(&model, &toolset).await?;
                 }
                 Move::Call(call) if let Some(why) = self.veto(&call) => {
-                    self.answer(ErrorCode::InvalidArgument.because(why).into(), None, None);
+                    self.answer(invalid(why).into(), None, None);
                 }
                 Move::Call(ToolCall { tool, arguments, .. }) => {
                     let stay = runs.infra.node.delay_move(&self.worker.agent).await;

@@ -28,7 +28,6 @@ mod transcript;
 mod watchdog;
 
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use actix::Handler;
 use futures::future::OptionFuture;
@@ -96,11 +95,6 @@ pub(crate) async fn closed(runs: &Runs, owner: ThreadId) {
 pub async fn check(order: &mut NewRun) -> Result<u32, ToolError> {
     order.schema = OptionFuture::from(order.schema.take().map(schema::parse)).await.transpose()?;
     brief::check(order)
-}
-
-/// Milliseconds since 1970.
-fn now() -> u64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 /// A reference to one run. Its waits have no deadline of their own.

@@ -10,7 +10,8 @@ use super::actor::Run;
 use super::child_grants::{Parent, narrow};
 use super::journal::{Journal, RunRecord, RunSpec};
 use super::registry::RunState;
-use super::{RunRef, Runs, brief, check, files, flow, follow_up, message, now};
+use super::{RunRef, Runs, brief, check, files, flow, follow_up, message};
+use crate::activity::now_millis;
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, messages};
 use crate::trust::TrustScope;
@@ -155,7 +156,7 @@ pub(crate) async fn register(
         recording: None,
         can_continue: false,
         ended_at_gate: false,
-        started: now(),
+        started: now_millis(),
         ended: None,
     };
     let root = above.map_or(id, |above| above.terms.root);

@@ -101,7 +101,7 @@ impl Shared {
         let state = TabState::new(checkpoint.controller == Controller::Person, caller.is_stopped());
         Self {
             scrubber: services.scrubber.scoped(Origin::of_address(&checkpoint.url)),
-            state: Mutex::new((state, services.metrics.count_tab(state.status().name()))),
+            state: Mutex::new((state, services.metrics.count_tab(state.status().into()))),
             checkpoint: StoredCheckpoint::new(caller.id, id, checkpoint),
             calls: Mutex::new(Calls { count: 0, last_ended: Instant::now(), interruption: Arc::default() }),
             page: Mutex::default(),
@@ -310,7 +310,7 @@ impl TabRef {
             if state.controller() != Controller::Agent {
                 self.was_taken_over.store(state.is_taken_over(), Ordering::Relaxed);
             }
-            *counted = self.services.metrics.count_tab(state.status().name());
+            *counted = self.services.metrics.count_tab(state.status().into());
             (effects, *state)
         };
         let controller = if state.is_taken_over() { Controller::Person } else { Controller::Agent };

@@ -117,7 +117,8 @@ pub enum Step {
     KeepDownload,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum SaveFormat {
     Pdf,
     Png,

@@ -92,24 +92,25 @@ pub enum Controller {
 }
 
 /// A tab's state as lists show it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum TabStatus {
     Live,
     Parked,
     Human,
     Stopped,
-}
-
-impl TabStatus {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Live => "live",
-            Self::Parked => "parked",
-            Self::Human => "human",
-            Self::Stopped => "stopped",
-        }
-    }
 }
 
 impl TabState {

@@ -11,7 +11,7 @@ use url::Url;
 use super::Settings;
 use super::values::{duration, some_within, within};
 use crate::text::excerpt;
-use crate::{ErrorCode, ToolError};
+use crate::{ErrorCode, ToolError, invalid};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
@@ -147,17 +147,16 @@ impl Settings {
             }
             let known: Vec<&str> = self.models.keys().map(|name| name.as_str()).collect();
             let (wanted, known) = (excerpt(wanted, 80), known.join(", "));
-            return Err(ErrorCode::InvalidArgument
-                .because(format!("The settings have no [models.{wanted}]. The models are: {known}.")));
+            return Err(invalid(format!("The settings have no [models.{wanted}]. The models are: {known}.")));
         };
         let lacking = match model.provider.is_program() {
             true => model.command.is_empty().then_some("command"),
             false => model.model.trim().is_empty().then_some("model"),
         };
         match lacking {
-            Some(key) => Err(ErrorCode::Unsupported
-                .because(format!("The setting models.{name}.{key} is missing."))
-                .advise("Tell the operator.")),
+            Some(key) => {
+                Err(ToolError::for_the_operator(format!("The setting models.{name}.{key} is missing.")))
+            }
             None => Ok((name.as_str(), model)),
         }
     }

@@ -9,7 +9,6 @@ use smart_default::SmartDefault;
 use url::Url;
 
 use crate::InvalidValue;
-use crate::ids::as_text;
 
 const REPOSITORY: &str = "https://raw.githubusercontent.com/ghostery/adblocker";
 const FOLDER: &str = "packages/adblocker/assets/easylist";
@@ -97,4 +96,4 @@ impl fmt::Display for FilterList {
     }
 }
 
-as_text!(FilterList);
+crate::as_text!(FilterList);

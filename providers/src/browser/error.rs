@@ -17,18 +17,13 @@ pub enum PageLoss {
     Closed,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::From)]
 pub enum PageError {
     Lost(PageLoss),
     /// The page cannot go on until a dialog is answered or a held request is decided.
     Waiting,
     /// The document went away, as it does in a navigation.
     DocumentGone,
+    #[from]
     Refused(ToolError),
-}
-
-impl From<ToolError> for PageError {
-    fn from(error: ToolError) -> Self {
-        Self::Refused(error)
-    }
 }

@@ -38,19 +38,15 @@ impl NodeId {
     }
 }
 
-impl TryFrom<String> for NodeId {
-    type Error = std::num::ParseIntError;
+impl std::str::FromStr for NodeId {
+    type Err = std::num::ParseIntError;
 
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        u64::from_str_radix(&text, 16).map(Self)
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        u64::from_str_radix(text, 16).map(Self)
     }
 }
 
-impl From<NodeId> for String {
-    fn from(id: NodeId) -> Self {
-        id.to_string()
-    }
-}
+tabherd_config::as_text!(NodeId);
 
 /// The revisions of the last few renewals, newest first, each with the time of its sending.
 #[derive(Default)]

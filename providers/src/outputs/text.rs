@@ -11,7 +11,7 @@ use encoding_rs::{UTF_8, WINDOWS_1252};
 use parking_lot::Mutex;
 use tabherd_config::encoding::{is_binary, is_utf8, sniff};
 use tabherd_config::text::data_line;
-use tabherd_config::{ErrorCode, Scrubber, ToolError};
+use tabherd_config::{ErrorCode, Scrubber, ToolError, invalid};
 
 use super::Source;
 use crate::blocking;
@@ -60,8 +60,7 @@ impl TextCache {
             }
         };
         if from.is_some_and(|from| from >= text.bytes) {
-            return Err(ErrorCode::InvalidArgument
-                .because(format!("`cursor` is past the end of {name}. Read it again without one.")));
+            return Err(invalid(format!("`cursor` is past the end of {name}. Read it again without one.")));
         }
         blocking(move || text.passage(name, from.unwrap_or_default())).await.map_err(unreadable)
     }

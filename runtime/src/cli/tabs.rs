@@ -38,7 +38,7 @@ impl Tabs {
 
 fn list(tabs: Vec<TabInfo>) -> Result<()> {
     let rows = tabs.into_iter().map(|TabInfo { id, agent, state, title, url, .. }| {
-        [id.to_string(), agent.to_string(), state.name().to_owned(), excerpt(&title, 40), excerpt(&url, 80)]
+        [id.to_string(), agent.to_string(), state.to_string(), excerpt(&title, 40), excerpt(&url, 80)]
     });
     output::table(["ID", "AGENT", "STATE", "TITLE", "URL"], rows, "No tabs are open.")
 }

@@ -19,27 +19,14 @@ pub(super) fn tools() -> [Tool; 1] {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Format {
-    Pdf,
-    Png,
-    Markdown,
-}
-
-#[derive(Deserialize, JsonSchema)]
 struct Save {
-    r#as: Format,
+    r#as: SaveFormat,
     #[serde(flatten)]
     common: CommonArgs,
 }
 
 async fn save(context: Context, Save { r#as, common }: Save) -> Result<Reply, ToolError> {
-    let format = match r#as {
-        Format::Pdf => SaveFormat::Pdf,
-        Format::Png => SaveFormat::Png,
-        Format::Markdown => SaveFormat::Markdown,
-    };
-    common.act(context, [Step::Save(format)]).await
+    common.act(context, [Step::Save(r#as)]).await
 }
 
 /// The file that a call of `browser_read` is about, if any, and where in it to go on.

@@ -123,7 +123,7 @@ async fn list(context: &Context, note: Option<Header>) -> Result<Reply, ToolErro
         let mark = if tab.current { " [current]" } else { "" };
         match tab.state {
             // What a person does in a tab is not the agent's to see.
-            TabStatus::Human | TabStatus::Stopped => format!("- {}{mark} [{}]", tab.id, tab.state.name()),
+            TabStatus::Human | TabStatus::Stopped => format!("- {}{mark} [{}]", tab.id, tab.state),
             _ => format!("- {}{mark} \"{}\" {}", tab.id, excerpt(&tab.title, 100), excerpt(&tab.url, 500)),
         }
     });

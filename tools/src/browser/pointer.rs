@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::tab::Step;
 use tabherd_config::{Modifiers, ToolError};
-use tabherd_providers::browser::{self, Aim, Point};
+use tabherd_providers::browser::{Aim, Button, Point};
 
 use super::actions::Action;
 use super::optional_ref;
@@ -58,14 +58,6 @@ impl Action for Hover {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Button {
-    Left,
-    Right,
-    Middle,
-}
-
-#[derive(Deserialize, JsonSchema)]
 pub(super) struct Click {
     #[serde(flatten)]
     pointer: Pointer,
@@ -76,11 +68,7 @@ pub(super) struct Click {
 
 impl Action for Click {
     fn steps(self) -> Result<Vec<Step>, ToolError> {
-        let button = match self.button {
-            None | Some(Button::Left) => browser::Button::Left,
-            Some(Button::Right) => browser::Button::Right,
-            Some(Button::Middle) => browser::Button::Middle,
-        };
+        let button = self.button.unwrap_or_default();
         let (at, modifiers) = self.pointer.parse()?;
         Ok(vec![Step::Click { at, button, count: self.count.unwrap_or(1), modifiers }])
     }

@@ -1,7 +1,6 @@
 //! A flow's file among its project's, and the turns that runs take to teach or mend it.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -20,6 +19,8 @@ use crate::run::brief;
 /// How long a run waits for another's model. That run may be waiting for a person.
 const TURN_TIMEOUT: Duration = Duration::from_secs(120);
 
+#[derive(derive_more::Display)]
+#[display("{name}")]
 pub struct FlowFile<'a> {
     infra: &'a Infra,
     order: &'a NewRun,
@@ -88,12 +89,6 @@ impl<'a> FlowFile<'a> {
         let revision = storing.await.map_err(|error| error.to_string())?;
         self.seen = Some((revision.ok_or("someone else has changed its file meanwhile")?, text.into()));
         Ok(())
-    }
-}
-
-impl fmt::Display for FlowFile<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.name.fmt(f)
     }
 }
 

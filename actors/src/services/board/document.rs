@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
+use smart_default::SmartDefault;
 use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, GateId, ThreadId};
 use tabherd_providers::project_files::Document;
@@ -212,16 +213,12 @@ impl TryFrom<Value> for TaskId {
 }
 
 /// The lowest number goes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, SmartDefault,
+)]
 #[serde(try_from = "Value")]
 #[schemars(!try_from, extend("maximum" = 3))]
-pub struct Priority(pub u8);
-
-impl Default for Priority {
-    fn default() -> Self {
-        Self(2)
-    }
-}
+pub struct Priority(#[default(2)] pub u8);
 
 impl TryFrom<Value> for Priority {
     type Error = &'static str;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use derive_more::From;
 use tabherd_config::{Origin, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Dialog, PageError, Request, Target};
@@ -74,25 +75,10 @@ impl Subject {
 }
 
 /// Why a step did not get to its end.
+#[derive(From)]
 pub enum Halt {
+    #[from(PageError, ToolError)]
     Error(PageError),
+    #[from(Question)]
     Ask(Box<Question>),
-}
-
-impl From<Question> for Halt {
-    fn from(question: Question) -> Self {
-        Self::Ask(Box::new(question))
-    }
-}
-
-impl From<PageError> for Halt {
-    fn from(error: PageError) -> Self {
-        Self::Error(error)
-    }
-}
-
-impl From<ToolError> for Halt {
-    fn from(error: ToolError) -> Self {
-        Self::Error(error.into())
-    }
 }

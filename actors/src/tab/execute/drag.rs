@@ -1,6 +1,6 @@
 //! The drag step: which of its two ends the policy judges, and what the agent is told of the drop.
 
-use tabherd_config::{ErrorCode, Modifiers};
+use tabherd_config::{Modifiers, invalid};
 use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Aim, DragOutcome, Purpose, Target};
@@ -20,7 +20,7 @@ pub(super) async fn drag(
         if other.is_in_viewport() && !end.is_in_viewport() && page.point_in_view(end).await?.is_none() {
             let fact = "One end of the drag is out of view, and scrolling would move the point at the other.";
             let advice = "Give a ref for each end, or scroll first.";
-            return Err(ErrorCode::InvalidArgument.because(format!("{fact} {advice}")).into());
+            return Err(invalid(format!("{fact} {advice}")).into());
         }
     }
     let onto = page.resolve(to, Purpose::Drop).await?;
@@ -52,7 +52,7 @@ pub(super) async fn drag(
         DragOutcome::Nothing => {
             let fact = format!("Nothing took the drag of {}: the page is as it was.", held.description);
             let advice = "It may have a handle, or take no drop there.";
-            return Err(ErrorCode::InvalidArgument.because(format!("{fact} {advice}")).into());
+            return Err(invalid(format!("{fact} {advice}")).into());
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
 
 use tabherd_config::text::{cut, one_line};
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::{ToolError, invalid};
 use tabherd_protocol::folding::{MIN_FOLDED_CONTROLS, Menus};
 use tabherd_protocol::{Note, ViewKind};
 use tabherd_providers::browser::{Cursor, Excerpt, Format, Page, PageError, Reading, ScreenshotArea};
@@ -169,7 +169,7 @@ impl Observer {
     fn cursor(&self, name: &str, document: u64) -> Result<Cursor, ToolError> {
         let found = self.cursors.iter().find(|(known, of, _)| known == name.trim() && *of == document);
         let unknown = "`cursor` is not one of this page's recent cursors. Read the page again without one.";
-        found.map(|(.., cursor)| cursor.clone()).ok_or_else(|| ErrorCode::InvalidArgument.because(unknown))
+        found.map(|(.., cursor)| cursor.clone()).ok_or_else(|| invalid(unknown))
     }
 
     async fn read(&mut self, page: &Page, reading: Reading) -> Result<View, PageError> {

@@ -1,6 +1,6 @@
 //! One step of a call: aim, ask the policy, send the input, settle, and check that it took effect.
 
-use tabherd_config::{Chord, ErrorCode, Modifiers, Origin};
+use tabherd_config::{Chord, ErrorCode, Modifiers, Origin, invalid};
 use tabherd_policy::Action;
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Aim, Button, FieldKind, InputDelivery, Purpose, Ref, Scrolled, Target};
@@ -191,9 +191,7 @@ impl StepRunner<'_> {
             return Ok(Vec::new());
         }
         if values.is_empty() {
-            return Err(ErrorCode::InvalidArgument
-                .because("`values` is empty. Name at least one option.")
-                .into());
+            return Err(invalid("`values` is empty. Name at least one option.").into());
         }
         // Opening it is a click, and the ref may be that of any button.
         let is_list = matches!(

@@ -1,6 +1,6 @@
 //! The steps that enter text: filling a field, and typing at the caret.
 
-use tabherd_config::{Chord, ErrorCode};
+use tabherd_config::{Chord, ErrorCode, invalid};
 use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{FieldKind, InputDelivery, PageError, Purpose, Ref, Target};
@@ -48,7 +48,7 @@ pub(super) async fn type_text(
         if text.chars().count() > MAX_KEY_PRESSES {
             let why =
                 format!("{description} is no text field, so it takes {MAX_KEY_PRESSES} characters at most.");
-            return Err(ErrorCode::InvalidArgument.because(why).into());
+            return Err(invalid(why).into());
         }
         if let Some(steps) = split_at_first_key(text) {
             return Ok(steps);

@@ -27,20 +27,14 @@ pub struct NewSchedule {
     expecting = "`when` takes `every`, or `cron` with an optional `timezone`"
 )]
 #[schemars(rename = "ScheduleTimes")]
+#[derive(Display)]
 pub enum When {
     /// A duration, such as `6h`.
+    #[display("every {every}")]
     Every { every: String },
     /// Without a zone, that of the daemon's machine when the schedule is added.
+    #[display("{cron} ({})", timezone.as_deref().unwrap_or("local"))]
     Cron { cron: String, timezone: Option<String> },
-}
-
-impl std::fmt::Display for When {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Every { every } => write!(f, "every {every}"),
-            Self::Cron { cron, timezone } => write!(f, "{cron} ({})", timezone.as_deref().unwrap_or("local")),
-        }
-    }
 }
 
 /// What ties a thread to its schedule's record.

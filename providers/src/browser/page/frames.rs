@@ -12,7 +12,7 @@ use crate::browser::cdp::Session;
 const NAVIGATION_START_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// One document in one frame. It names nothing once the frame has moved on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct DocumentId {
     pub frame: u32,
     serial: u64,

@@ -134,10 +134,12 @@ pub struct Location {
 }
 
 /// A `confirm`, `prompt` or `beforeunload` that is waiting for its answer.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
 pub struct Dialog {
+    #[serde(rename = "type")]
     pub kind: String,
     pub message: String,
+    #[serde(default, rename = "defaultPrompt")]
     pub default_text: String,
     /// The address of the frame that opened it.
     pub url: String,

@@ -33,8 +33,7 @@ fn is_lasting(name: &str) -> bool {
 }
 
 fn checksum_line(name: &str, contents: &[u8]) -> String {
-    let digest: String = Sha256::digest(contents).iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("{digest}  {name}\n")
+    format!("{:x}  {name}\n", Sha256::digest(contents))
 }
 
 pub(super) fn write(file: &Path, home: &Home, entries: &[StoreEntry]) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::json;
-use tabherd_config::{Chord, ErrorCode, Origin};
+use tabherd_config::{Chord, Origin, invalid};
 
 use super::keyboard::{MAX_TYPED_KEYS, key};
 use super::target::unless_gone;
@@ -46,7 +46,7 @@ impl Page {
             _ => ("stands more than once", "Add some of the text around it."),
         };
         let fact = format!("The `replace` text {problem} in {}, so nothing was changed.", target.description);
-        Err(ErrorCode::InvalidArgument.because(format!("{fact} {advice}")).into())
+        Err(invalid(format!("{fact} {advice}")).into())
     }
 
     /// Puts `text` in place of the field's value. `check_value` tells, after settling, whether it stayed.
@@ -169,8 +169,7 @@ impl Page {
     }
 
     async fn step_to(&self, target: &Target, text: &str) -> PageResult<()> {
-        let not_a_number =
-            || ErrorCode::InvalidArgument.because(format!("{} takes a number.", target.description));
+        let not_a_number = || invalid(format!("{} takes a number.", target.description));
         let wanted: f64 =
             text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(not_a_number)?;
         self.0.run(target.document, "enterField", json!({})).await?;

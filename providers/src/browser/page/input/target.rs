@@ -1,11 +1,10 @@
 //! Resolves the target of input: by ref, by point or by focus, across frames.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tabherd_config::{ErrorCode, Origin, ToolError, text};
+use tabherd_config::{ErrorCode, Origin, ToolError, invalid, text};
 use tabherd_protocol::control::Control;
 use tabherd_protocol::locator::Locator;
 
@@ -13,7 +12,8 @@ use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{Page, PageError, PageResult};
 
 /// An element that the agent has been shown, written `e7`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("e{_0}")]
 pub struct Ref(pub u64);
 
 impl FromStr for Ref {
@@ -25,15 +25,8 @@ impl FromStr for Ref {
             written.trim().trim_start_matches(['[', '@']).trim_end_matches(']').trim_start_matches("ref=");
         bare.strip_prefix('e').and_then(|number| number.parse().ok()).map(Self).ok_or_else(|| {
             let written = text::excerpt(written, 60);
-            ErrorCode::InvalidArgument
-                .because(format!("\"{written}\" is not a ref. Use one from a snapshot, such as e7."))
+            invalid(format!("\"{written}\" is not a ref. Use one from a snapshot, such as e7."))
         })
-    }
-}
-
-impl fmt::Display for Ref {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "e{}", self.0)
     }
 }
 
@@ -74,7 +67,8 @@ pub enum FieldKind {
 }
 
 /// An element that is ready for input, as it is at this moment.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Target {
     pub control: Control,
     /// Its role and name, as in `button "Pay"`.
@@ -96,12 +90,16 @@ pub struct Target {
     digest: [i64; 2],
     pub kind: Option<FieldKind>,
     /// That of its frame, or of whoever wrote the frame if it is sandboxed.
+    #[serde(skip)]
     pub origin: Option<Origin>,
+    #[serde(skip)]
     pub url: String,
+    #[serde(skip)]
     pub(crate) document: DocumentId,
     pub(crate) point: Point,
     pub(crate) watches_keys: bool,
     /// A fill replaces the passage that was found in it, and not all of its text.
+    #[serde(skip)]
     pub(crate) has_passage: bool,
 }
 
@@ -136,22 +134,10 @@ pub struct ChangedField {
     pub hidden: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Deserialize)]
 struct ResolvedTarget {
-    control: Control,
-    description: String,
-    locator: Locator,
-    row: String,
-    in_new_dialog: bool,
-    confirms_address: bool,
-    text: String,
-    typed: String,
-    changes: Vec<ChangedField>,
-    digest: [i64; 2],
-    kind: Option<FieldKind>,
-    point: Point,
-    watches_keys: bool,
+    #[serde(flatten)]
+    target: Target,
     /// The answer lies in this frame.
     frame: Option<i64>,
 }
@@ -185,10 +171,10 @@ impl Page {
         self.zoom_out().await?;
         self.begin_around(Some(document));
         let resolving = async {
-            let mut resolved: ResolvedTarget =
+            let mut target: Target =
                 self.0.call(document, "resolveRef", json!({ "ref": reference, "purpose": purpose })).await?;
-            resolved.point = self.through_frames(document, resolved.point).await?;
-            Ok(self.target(document, resolved))
+            target.point = self.through_frames(document, target.point).await?;
+            Ok(self.placed_in(document, target))
         };
         resolving
             .await
@@ -234,7 +220,7 @@ impl Page {
         if resolved.frame.is_some() {
             self.descend("resolveFocus", json!({})).await
         } else {
-            Ok(self.target(document, resolved))
+            Ok(self.placed_in(document, resolved.target))
         }
     }
 
@@ -246,51 +232,17 @@ impl Page {
             let resolved: ResolvedTarget = self.0.call(document, method, request.clone()).await?;
             let Some(inner) = resolved.frame else {
                 self.begin_around(Some(document));
-                return Ok(self.target(document, resolved));
+                return Ok(self.placed_in(document, resolved.target));
             };
             frame = u32::try_from(inner).map_err(|_| PageError::DocumentGone)?;
-            request["point"] = json!(resolved.point);
+            request["point"] = json!(resolved.target.point);
         }
     }
 
-    fn target(&self, document: DocumentId, resolved: ResolvedTarget) -> Target {
+    fn placed_in(&self, document: DocumentId, target: Target) -> Target {
         let (origin, url) = self.origin_and_url(document);
         let origin = origin.or_else(|| self.author_of(document));
-        let ResolvedTarget {
-            control,
-            description,
-            locator,
-            row,
-            in_new_dialog,
-            confirms_address,
-            text,
-            typed,
-            changes,
-            digest,
-            kind,
-            point,
-            watches_keys,
-            ..
-        } = resolved;
-        Target {
-            control,
-            description,
-            locator,
-            row,
-            in_new_dialog,
-            confirms_address,
-            text,
-            typed,
-            changes,
-            digest,
-            kind,
-            origin,
-            url,
-            document,
-            point,
-            watches_keys,
-            has_passage: false,
-        }
+        Target { origin, url, document, ..target }
     }
 
     pub(crate) fn origin_and_url(&self, document: DocumentId) -> (Option<Origin>, String) {

@@ -87,17 +87,6 @@ struct Ended {
     session_id: String,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct DialogOpened {
-    #[serde(rename = "type")]
-    kind: String,
-    message: String,
-    url: String,
-    #[serde(default)]
-    default_prompt: String,
-}
-
 impl Listener for Shared {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
         self.handle_event(session, event);
@@ -340,13 +329,12 @@ impl Shared {
         child_frames.into_iter().for_each(|child| self.load_frame_tree(child));
     }
 
-    fn on_dialog(&self, session: &Session, opened: DialogOpened) {
+    fn on_dialog(&self, session: &Session, opened: Dialog) {
         if opened.kind == "alert" {
             session.post(HandleJavaScriptDialogParams::new(true));
             let for_person = !self.interceptor().is_with_agent();
             return self.report(PageEvent::Alert { message: opened.message, for_person });
         }
-        let DialogOpened { kind, message, url, default_prompt } = opened;
-        self.update(|state| state.dialog = Some(Dialog { kind, message, url, default_text: default_prompt }));
+        self.update(|state| state.dialog = Some(opened));
     }
 }

@@ -76,7 +76,7 @@ impl Shared {
         let state = self.state();
         let is_from_here = |sent: &Sent| {
             is_awaited(&state, sent)
-                || state.frames.iter().any(|frame| referrer(sent) == frame.url.split('#').next())
+                || state.frames.iter().any(|frame| sent.header("referer") == frame.url.split('#').next())
         };
         let shows_origin =
             state.frames.iter().any(|frame| Origin::of_address(&frame.origin).as_ref() == origin);
@@ -269,10 +269,6 @@ fn patterns_for(interception: Interception) -> Vec<RequestPattern> {
     }
 }
 
-fn referrer(sent: &Sent) -> Option<&str> {
-    sent.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("referer")).map(|(_, value)| &**value)
-}
-
 fn is_beacon(kind: &RequestKind) -> bool {
     matches!(kind, RequestKind::Resource(kind) if kind == "Ping")
 }
@@ -288,7 +284,7 @@ fn is_awaited(state: &State, sent: &Sent) -> bool {
 /// The address of the document that has just been left, if that sent this request as it unloaded.
 fn page_left<'a>(state: &'a State, kind: &RequestKind, sent: &Sent) -> Option<&'a str> {
     let (left, when) = state.network.left.as_ref().filter(|_| sent.method != "GET" && !kind.is_document())?;
-    let is_from = |page: &str| referrer(sent).is_some_and(|referrer| page.starts_with(referrer));
+    let is_from = |page: &str| sent.header("referer").is_some_and(|referrer| page.starts_with(referrer));
     let is_from_it = is_from(left) && (is_beacon(kind) || !is_from(&state.location.url));
     (is_from_it && when.elapsed() < UNLOAD_WINDOW).then_some(left)
 }

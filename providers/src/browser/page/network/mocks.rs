@@ -18,14 +18,12 @@ impl Shared {
         worker: Option<&str>,
     ) -> bool {
         let (sent, state) = (&about.request, self.state());
-        let header = |wanted: &str| {
-            sent.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| &**value)
-        };
+
         let mocks = &state.overrides.emulation.mocks;
         if mocks.is_empty() {
             return false;
         }
-        let preflight_for = header("access-control-request-method").filter(|_| sent.method == "OPTIONS");
+        let preflight_for = sent.header("access-control-request-method").filter(|_| sent.method == "OPTIONS");
         let method = preflight_for.unwrap_or(&sent.method);
         let mock = mocks
             .iter()
@@ -45,10 +43,10 @@ impl Shared {
         let headers = [
             ("Content-Type", if mock.is_json { "application/json" } else { "text/plain; charset=utf-8" }),
             ("Cache-Control", "no-store"),
-            ("Access-Control-Allow-Origin", header("origin").unwrap_or("*")),
+            ("Access-Control-Allow-Origin", sent.header("origin").unwrap_or("*")),
             ("Access-Control-Allow-Credentials", "true"),
             ("Access-Control-Allow-Methods", method),
-            ("Access-Control-Allow-Headers", header("access-control-request-headers").unwrap_or("*")),
+            ("Access-Control-Allow-Headers", sent.header("access-control-request-headers").unwrap_or("*")),
             // A later request that no mock answers must ask the server itself.
             ("Access-Control-Max-Age", "0"),
         ];

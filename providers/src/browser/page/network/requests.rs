@@ -154,6 +154,10 @@ impl Sent {
     pub fn may_write(&self) -> bool {
         self.method != "GET" || self.url.contains('?')
     }
+
+    pub fn header(&self, wanted: &str) -> Option<&str> {
+        self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| &**value)
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -7,7 +7,7 @@ use chromiumoxide_cdp::cdp::js_protocol::runtime::{
 };
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use tabherd_config::ErrorCode;
+use tabherd_config::{ErrorCode, invalid};
 use tokio::time::Instant;
 
 use crate::browser::page::script_calls::{Evaluated, OBJECTS};
@@ -25,9 +25,7 @@ impl Page {
                 : part instanceof Error || typeof part === 'bigint' ? String(part) : part;
             return (JSON.stringify(value, plain) ?? 'undefined').slice(0, 1e6).toWellFormed();
         }";
-        let thrown = |what: String| {
-            PageError::from(ErrorCode::InvalidArgument.because(format!("The script failed: {what}")))
-        };
+        let thrown = |what: String| PageError::from(invalid(format!("The script failed: {what}")));
         self.begin().await?;
         let main_world = self.0.state().frames.main().and_then(|main| main.main_world.clone());
         let main_world =

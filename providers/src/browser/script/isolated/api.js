@@ -165,7 +165,7 @@ const METHODS = {
       nativeOptions(select, values).every((option) => option.selected)
     )
       return;
-    throw new ToolError("invalid_argument", `${describe(select)} did not keep the choice. The page put it back.`);
+    throw ToolError.invalid(`${describe(select)} did not keep the choice. The page put it back.`);
   },
   findOption: ({ ref, value, opened, resume }) => findOption(elementFor(ref), value, opened, resume),
   noSuchOption({ ref, value, labels }) {

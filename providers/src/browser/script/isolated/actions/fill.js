@@ -32,7 +32,7 @@ export function fieldIn(element) {
   if (fields.length === 1) return fields[0];
   if (/^(slider|spinbutton|textbox|searchbox)$/.test(roleOf(element))) return element;
   const tool = /^(combobox|listbox)$/.test(roleOf(element)) ? "browser_select" : "browser_click";
-  throw new ToolError("invalid_argument", `${describe(element)} takes no text. Use ${tool}, or fill a textbox.`);
+  throw ToolError.invalid(`${describe(element)} takes no text. Use ${tool}, or fill a textbox.`);
 }
 
 /** @param {Element} element @returns {element is HTMLInputElement} */
@@ -72,9 +72,7 @@ export const watchesKeys = (field) =>
 /** @param {Element} field @param {string} text */
 function checkLineBreaks(field, text) {
   if (field instanceof HTMLInputElement && /[\r\n]/.test(text))
-    throw new ToolError(
-      "invalid_argument",
-      `${describe(field)} holds one line. Leave out the line break, and press Enter after it.`,
+    throw ToolError.invalid(`${describe(field)} holds one line. Leave out the line break, and press Enter after it.`,
     );
 }
 
@@ -89,9 +87,7 @@ function checkWritable(field) {
 export function checkTypable(element, text) {
   const hearsKeys = !isControl(roleOf(element)) && watchesKeys(element);
   if (!takesText(element) && !editorRootOf(element) && !hearsKeys)
-    throw new ToolError(
-      "invalid_argument",
-      `The focus is on ${describe(element)}, which takes no text. Give a field's ref, or click one first.`,
+    throw ToolError.invalid(`The focus is on ${describe(element)}, which takes no text. Give a field's ref, or click one first.`,
     );
   checkLineBreaks(element, text);
   checkWritable(element);
@@ -140,12 +136,10 @@ export function pickValue(element, text) {
         ? trial.value === wanted.toLowerCase()
         : !!trial.value || !wanted;
   if (!kept)
-    throw new ToolError(
-      "invalid_argument",
-      `${describe(field)} does not take "${text}". Write it like ${PICKER_FORMATS[field.type]}.`,
+    throw ToolError.invalid(`${describe(field)} does not take "${text}". Write it like ${PICKER_FORMATS[field.type]}.`,
     );
   if (trial.validity.rangeOverflow || trial.validity.rangeUnderflow) {
-    throw new ToolError("invalid_argument", `${describe(field)} does not take "${text}": ${trial.validationMessage}`);
+    throw ToolError.invalid(`${describe(field)} does not take "${text}": ${trial.validationMessage}`);
   }
   field.value = trial.value;
   announceChange(field);

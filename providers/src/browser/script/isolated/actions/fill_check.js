@@ -52,7 +52,7 @@ export function checkEntered(field, text) {
   const isSame = held === beforeEntry.text && !(beforeEntry.hadSelection && held.includes(text));
   /** @param {string} why */
   const refusal = (why) =>
-    new ToolError("invalid_argument", `${describe(field)} took ${isSame ? "none" : "only a part"} of the text. ${why}`);
+    ToolError.invalid(`${describe(field)} took ${isSame ? "none" : "only a part"} of the text. ${why}`);
   if (isInputOrTextarea(field)) {
     if (field.type === "number") {
       if (/[^\p{Nd}\s.,e+-]/iu.test(text)) throw refusal("It takes a number.");
@@ -134,9 +134,7 @@ function checkOpaqueEditor(field, text) {
   if (drawn.some((shown) => (lines.includes("\n") ? `${shown}\n`.includes(`${lines}\n`) : shown.includes(lines))))
     return;
   if (!lines.includes("\n") && !editorRootOf(field)) return checkLine(field, fieldText(field), text);
-  throw new ToolError(
-    "invalid_argument",
-    `${describe(field)} was sent the text, but does not show it as it was sent. Take a screenshot to see what it holds.`,
+  throw ToolError.invalid(`${describe(field)} was sent the text, but does not show it as it was sent. Take a screenshot to see what it holds.`,
   );
 }
 
@@ -168,7 +166,7 @@ function notTaken(field, held, text, fact, advice) {
   const limit = field.getAttribute("maxlength");
   const why = limit && text.length > Number(limit) ? `It takes at most ${limit} characters.` : advice;
   const details = held ? ["other_value_kept"] : [];
-  return new ToolError("invalid_argument", `${describe(field)} did not take the text: ${fact}. ${why}`, details);
+  return ToolError.invalid(`${describe(field)} did not take the text: ${fact}. ${why}`, details);
 }
 
 /** @param {string} text */

@@ -22,11 +22,9 @@ const PASSAGE_CONTEXT_CHARS = 4000;
 export function findPassage(field, passage) {
   const isText = fieldKind(field) === "structured" || takesText(field);
   if (!isText || isSecret(field) || isTerminal(field) || isOpaqueEditor(field))
-    throw new ToolError("invalid_argument", `${describe(field)} can only be filled whole. Leave out \`replace\`.`);
+    throw ToolError.invalid(`${describe(field)} can only be filled whole. Leave out \`replace\`.`);
   if (isBlockEditor(field) && passage.includes("\n"))
-    throw new ToolError(
-      "invalid_argument",
-      `In ${describe(field)}, \`replace\` takes text from one paragraph at a time.`,
+    throw ToolError.invalid(`In ${describe(field)}, \`replace\` takes text from one paragraph at a time.`,
     );
   const text = fieldText(field);
   const first = text.indexOf(passage);

@@ -34,7 +34,7 @@ export function viewportPoint(at) {
   const point = { x: at.x / scale, y: at.y / scale };
   if (holdsPoint(viewportArea(), point)) return point;
   const size = `${Math.round(innerWidth * scale)} by ${Math.round(innerHeight * scale)} pixels`;
-  throw new ToolError("invalid_argument", `${at.x},${at.y} is outside the viewport, which is ${size}. Give a ref too.`);
+  throw ToolError.invalid(`${at.x},${at.y} is outside the viewport, which is ${size}. Give a ref too.`);
 }
 
 /** The regions around an element that scroll, innermost first, each with what it shows.
@@ -84,7 +84,7 @@ export async function reachOffset(element, at, purpose) {
   const size = `${describe(element)}, which is ${Math.round(width)} by ${Math.round(height)} pixels`;
   const isWithin = holdsPoint({ left: 0, top: 0, right: width, bottom: height }, at);
   if (!isWithin && purpose !== "drop")
-    throw new ToolError("invalid_argument", `${at.x},${at.y} is outside ${size}. Count from its top left corner.`);
+    throw ToolError.invalid(`${at.x},${at.y} is outside ${size}. Count from its top left corner.`);
   const isClick = purpose === "click";
   if (!offsetInView(element, at, isClick)) {
     for (const { scroller, view } of viewsAround(element)) {
@@ -98,7 +98,7 @@ export async function reachOffset(element, at, purpose) {
   const cover = coverAt(element, point, isClick);
   if (offsetInView(element, at, isClick) || (!isWithin && !cover && holdsPoint(viewportArea(), point))) return point;
   if (cover || isWithin) throw obscured(element, cover);
-  throw new ToolError("invalid_argument", `${at.x},${at.y} from the corner of ${size}, is off the page.`);
+  throw ToolError.invalid(`${at.x},${at.y} from the corner of ${size}, is off the page.`);
 }
 
 /** @param {Element | null} element */

@@ -29,13 +29,13 @@ export function noSuchOption(list, value, labels) {
   const offered = labels.length ? `It has: ${listed(labels, 60)}` : "It shows none.";
   const covered = optionSearch?.list === list && optionSearch.sweep?.coverage("searched");
   const how = covered ? ` (${covered})` : "";
-  return new ToolError("invalid_argument", `${describe(list)} has no option "${value}"${how}. ${offered}`);
+  return ToolError.invalid(`${describe(list)} has no option "${value}"${how}. ${offered}`);
 }
 
 /** @param {HTMLSelectElement | HTMLInputElement} select A list, or a field with suggestions. @param {string[]} values @returns {HTMLOptionElement[]} */
 export function nativeOptions(select, values) {
   if (values.length !== 1 && !select.multiple)
-    throw new ToolError("invalid_argument", `${describe(select)} takes exactly one value.`);
+    throw ToolError.invalid(`${describe(select)} takes exactly one value.`);
   const options = [...((select instanceof HTMLInputElement ? select.list : select)?.options ?? [])];
   return values.map((value) => {
     const option =
@@ -119,5 +119,5 @@ export function checkChoice(list, option, label, pageChanged) {
     );
   const changed = list.role === "combobox" && !stillOffered ? answered() : pageChanged;
   if (changed || (!stillOffered && shown.some((text) => folded(text).includes(folded(label))))) return;
-  throw new ToolError("invalid_argument", `${describe(list)} did not take "${label}". The option may be unavailable.`);
+  throw ToolError.invalid(`${describe(list)} did not take "${label}". The option may be unavailable.`);
 }

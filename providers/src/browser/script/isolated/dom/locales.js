@@ -11,7 +11,7 @@ function knownName(argument, example, lookUp) {
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
   }
-  throw new ToolError("invalid_argument", `The browser knows no such \`${argument}\`. Give a name such as ${example}.`);
+  throw ToolError.invalid(`The browser knows no such \`${argument}\`. Give a name such as ${example}.`);
 }
 
 /** @param {{locale?: string, timezone?: string}} names @returns {(string | undefined)[]} */

@@ -15,6 +15,11 @@ export class ToolError extends Error {
   static stale(fact, advice = "Take a new snapshot.") {
     return new ToolError("stale_ref", `${fact} ${advice}`, [{ advice }]);
   }
+
+  /** @param {string} message @param {unknown[]} [details] */
+  static invalid(message, details) {
+    return new ToolError("invalid_argument", message, details);
+  }
 }
 
 /** @param {Node} node @returns {Node[]} */

@@ -97,11 +97,11 @@ function selectedBy(selector) {
   // Frameworks copy what is typed into the attribute, where a short code could be found by trying each value.
   const comparesValue = /\[[^\]=]*(value|\\)/i.test(selector);
   if (comparesValue && queryAllDeep("input[value]:not([value=''])").some(isSecret))
-    throw new ToolError("invalid_argument", "No CSS selector may compare `value` while a field holds a secret.");
+    throw ToolError.invalid("No CSS selector may compare `value` while a field holds a secret.");
   try {
     return new Set(queryAllDeep(selector));
   } catch {
-    throw new ToolError("invalid_argument", `"${selector}" is not a CSS selector.`);
+    throw ToolError.invalid(`"${selector}" is not a CSS selector.`);
   }
 }
 

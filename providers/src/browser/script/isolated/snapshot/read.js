@@ -162,7 +162,7 @@ function extentOf({ ref, resume, budget }) {
 }
 
 export const changedAtCursor = () =>
-  new ToolError("invalid_argument", "The page has changed at that cursor. Read it again without one.");
+  ToolError.invalid("The page has changed at that cursor. Read it again without one.");
 
 /** @param {import("./walk.js").Extent} extent @param {Node | null} stop @returns {number | undefined} */
 export function bookmark(extent, stop) {
