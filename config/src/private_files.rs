@@ -29,3 +29,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.persist(path)?;
     sync_folder(folder)
 }
+
+/// `None` in place of the error that a file is missing.
+pub fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -16,7 +16,12 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 
 /// Text as it is compared: without case or differences in spacing.
 pub fn folded(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    spaced(text).to_lowercase()
+}
+
+/// With one space for each run of white space, and none at its ends.
+pub fn spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The longest start of `text` that fits in `limit` bytes.

@@ -46,3 +46,11 @@ pub async fn blocking_if_large<T: Send + 'static>(
 }
 
 const LARGE_BYTES: usize = 64 << 10;
+
+/// Adds to a queue of at most `max` items, dropping the oldest if it is full.
+pub fn keep_latest<T>(kept: &mut std::collections::VecDeque<T>, latest: T, max: usize) {
+    if kept.len() == max {
+        kept.pop_front();
+    }
+    kept.push_back(latest);
+}

@@ -9,7 +9,7 @@ use url::Url;
 pub use super::check::Check;
 use super::check::request_line;
 use super::target::Target;
-use super::variables::{Rewrite, TextKind, Variables, names_in, names_in_script};
+use super::variables::{Rewrite, TextKind, Variables, names_as};
 use super::verb::Verb;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -69,12 +69,15 @@ pub struct Capture {
     pub pattern: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
 pub enum Source {
     Element(Target),
+    #[display("the address")]
     Url,
     /// A path into the answer to the last [`HttpRequest`].
+    #[display("the response's \"{_0}\"")]
     Json(String),
+    #[display("script \"{_0}\"")]
     Script(String),
 }
 
@@ -131,14 +134,18 @@ pub struct Mock {
 }
 
 /// A step that needs no model.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
 pub enum Command {
     Act(Action),
     Expect(Check),
+    #[display("capture {} from {}", _0.name, _0.from)]
     Capture(Capture),
+    #[display("request \"{} {}\"", _0.method, _0.url)]
     Request(HttpRequest),
+    #[display("mock \"{}\"", request_line(_0.method.as_deref(), &_0.url))]
     Mock(Mock),
     /// The arguments of `browser_emulate`.
+    #[display("emulate {}", _0.iter().map(|(key, value)| format!("{key} \"{value}\"")).format(", "))]
     Emulate(Vec<(String, String)>),
 }
 
@@ -189,15 +196,9 @@ impl Command {
     pub fn missing_variable(&self, known: &[&str]) -> Option<String> {
         let missing = std::cell::OnceCell::new();
         self.rewrite(&|text, kind| {
-            let names: Vec<&str> = if kind == TextKind::Script {
-                names_in_script(text).collect()
-            } else {
-                names_in(text).collect()
-            };
-            names
-                .into_iter()
-                .filter(|name| !known.contains(name))
-                .for_each(|name| drop(missing.set(name.to_owned())));
+            if let Some(name) = names_as(text, kind).find(|name| !known.contains(name)) {
+                missing.get_or_init(|| name.to_owned());
+            }
             String::new()
         });
         missing.into_inner()
@@ -231,32 +232,6 @@ impl Command {
             Self::Mock(_) | Self::Emulate(_) | Self::Act(Action { verb: Verb::Open | Verb::Clock, .. })
         );
         !sets_up && !self.is_over_http()
-    }
-}
-
-impl fmt::Display for Command {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Act(action) => write!(f, "{action}"),
-            Self::Expect(check) => write!(f, "{check}"),
-            Self::Capture(Capture { name, from, .. }) => match from {
-                Source::Element(target) => write!(f, "capture {name} from {target}"),
-                Source::Url => write!(f, "capture {name} from the address"),
-                Source::Json(path) => write!(f, "capture {name} from the response's \"{path}\""),
-                Source::Script(script) => write!(f, "capture {name} from script \"{script}\""),
-            },
-            Self::Request(HttpRequest { method, url, .. }) => write!(f, "request \"{method} {url}\""),
-            Self::Mock(Mock { method, url, .. }) => {
-                write!(f, "mock \"{}\"", request_line(method.as_deref(), url))
-            }
-            Self::Emulate(parts) => {
-                write!(
-                    f,
-                    "emulate {}",
-                    parts.iter().map(|(key, value)| format!("{key} \"{value}\"")).format(", ")
-                )
-            }
-        }
     }
 }
 

@@ -24,10 +24,9 @@ pub const MIXED: &str = "mixed";
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Check {
-    Text(String),
-    NoText(String),
-    TextIn(String, Scope),
-    NoTextIn(String, Scope),
+    /// Without a scope, on the whole page.
+    Text(String, Option<Scope>),
+    NoText(String, Option<Scope>),
     Url(String),
     Title(String),
     /// The page's HTTP status.
@@ -59,17 +58,26 @@ pub enum Check {
     Script(String),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
 pub enum Condition {
     /// As [`Count`] reads it, once its variables are filled in.
+    #[display("with count {_0}")]
     Count(String),
+    #[display("with texts [{}]", _0.iter().map(|it| format!("\"{it}\"")).format(", "))]
     Texts(Vec<String>),
+    #[display("with value \"{_0}\"")]
     Value(String),
+    #[display("to be {_0}")]
     State(String),
+    #[display("with class \"{_0}\"")]
     Class(String),
+    #[display("without class \"{_0}\"")]
     NoClass(String),
+    #[display("with attribute {_0} \"{_1}\"")]
     Attribute(String, String),
+    #[display("without attribute {_0}")]
     NoAttribute(String),
+    #[display("with style {_0} \"{_1}\"")]
     Style(String, String),
 }
 
@@ -114,11 +122,10 @@ impl std::str::FromStr for Count {
 impl Check {
     pub fn rewrite(&self, rewrite: Rewrite) -> Self {
         let name = |text: &String| rewrite(text, TextKind::Name);
+        let within = |scope: &Option<Scope>| scope.as_ref().map(|scope| scope.rewrite(rewrite));
         match self {
-            Self::Text(text) => Self::Text(name(text)),
-            Self::NoText(text) => Self::NoText(name(text)),
-            Self::TextIn(text, scope) => Self::TextIn(name(text), scope.rewrite(rewrite)),
-            Self::NoTextIn(text, scope) => Self::NoTextIn(name(text), scope.rewrite(rewrite)),
+            Self::Text(text, scope) => Self::Text(name(text), within(scope)),
+            Self::NoText(text, scope) => Self::NoText(name(text), within(scope)),
             Self::Url(text) => Self::Url(name(text)),
             Self::Title(text) => Self::Title(name(text)),
             Self::Element { target, conditions } => Self::Element {
@@ -183,10 +190,10 @@ impl Display for Check {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str("expect ")?;
         match self {
-            Self::Text(text) => write!(f, "text \"{text}\""),
-            Self::NoText(text) => write!(f, "no text \"{text}\""),
-            Self::TextIn(text, scope) => write!(f, "text \"{text}\" in {scope}"),
-            Self::NoTextIn(text, scope) => write!(f, "no text \"{text}\" in {scope}"),
+            Self::Text(text, None) => write!(f, "text \"{text}\""),
+            Self::NoText(text, None) => write!(f, "no text \"{text}\""),
+            Self::Text(text, Some(scope)) => write!(f, "text \"{text}\" in {scope}"),
+            Self::NoText(text, Some(scope)) => write!(f, "no text \"{text}\" in {scope}"),
             Self::Url(text) => write!(f, "address \"{text}\""),
             Self::Title(text) => write!(f, "title \"{text}\""),
             Self::Status(status) => write!(f, "status {status}"),
@@ -206,24 +213,6 @@ impl Display for Check {
             Self::Storage { key, value: Some(value), .. } => write!(f, "stored \"{key}\" to be \"{value}\""),
             Self::Storage { key, value: None, .. } => write!(f, "no stored \"{key}\""),
             Self::Script(script) => write!(f, "script \"{script}\""),
-        }
-    }
-}
-
-impl Display for Condition {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Count(count) => write!(f, "with count {count}"),
-            Self::Texts(texts) => {
-                write!(f, "with texts [{}]", texts.iter().map(|it| format!("\"{it}\"")).format(", "))
-            }
-            Self::Value(value) => write!(f, "with value \"{value}\""),
-            Self::State(state) => write!(f, "to be {state}"),
-            Self::Class(class) => write!(f, "with class \"{class}\""),
-            Self::NoClass(class) => write!(f, "without class \"{class}\""),
-            Self::Attribute(name, value) => write!(f, "with attribute {name} \"{value}\""),
-            Self::NoAttribute(name) => write!(f, "without attribute {name}"),
-            Self::Style(name, value) => write!(f, "with style {name} \"{value}\""),
         }
     }
 }

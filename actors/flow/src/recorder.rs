@@ -101,8 +101,8 @@ impl StepRecorder {
                     format!("{}{}*", if url.contains("://") { "" } else { "*" }, url.trim_matches('*'))
                 });
                 let checks = [
-                    given("text").map(|text| Check::Text(escaped(&text))),
-                    given("text_gone").map(|text| Check::NoText(escaped(&text))),
+                    given("text").map(|text| Check::Text(escaped(&text), None)),
+                    given("text_gone").map(|text| Check::NoText(escaped(&text), None)),
                     url.map(Check::Url),
                 ];
                 self.commands.extend(checks.into_iter().flatten().map(Command::Expect));

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use tabherd_config::parse_duration;
 use toml_edit::{Array, DocumentMut, InlineTable, Value, value};
 
 use crate::action::{Action, Command};
@@ -96,15 +95,13 @@ impl Flow {
         let top = entry::parse(text)?;
         top.only("a flow", &TOP_KEYS)?;
         let words = |key| top.get(key).map(|entry| entry.words().map(str::to_owned)).transpose();
-        let timeout = top
-            .get("timeout")
-            .map(|it| parse_duration(it.text()?).map_err(|error| it.error(error.to_string())));
+
         let mut flow = Self {
             goal: words("goal")?,
             url: words("url")?,
             reads_only: flag(&top, "reads_only")?,
             summary_by_model: flag(&top, "summary_by_model")?,
-            timeout: timeout.transpose()?,
+            timeout: top.get("timeout").map(Entry::duration).transpose()?,
             steps: Vec::new(),
         };
         let listed = top.get("steps").ok_or_else(|| top.error("`steps` is missing"))?;

@@ -14,15 +14,12 @@ pub async fn subject_of<C: Caller>(
     command: &Command,
     variables: &Variables,
 ) -> Option<String> {
-    let showing =
-        |text: &str| Target { name: Some(format!("*{}*", text.trim_matches('*'))), ..Target::default() };
     let target = match filled(command, variables).ok()? {
         Command::Act(action) => action.targets.into_iter().next()?,
         Command::Capture(Capture { from: Source::Element(target), .. })
         | Command::Expect(Check::Element { target, .. } | Check::NoElement(target)) => target,
-        Command::Expect(Check::Text(text) | Check::NoText(text)) => showing(&text),
-        Command::Expect(Check::TextIn(text, scope) | Check::NoTextIn(text, scope)) => {
-            Target { within: Some(scope), ..showing(&text) }
+        Command::Expect(Check::Text(text, within) | Check::NoText(text, within)) => {
+            Target { name: Some(format!("*{}*", text.trim_matches('*'))), within, ..Target::default() }
         }
         _ => return None,
     };

@@ -3,18 +3,15 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use tabherd_protocol::outline::{Outline, OutlineNode};
+use tabherd_protocol::outline::Outline;
 
 use super::text_search::{STRIKE, is_only_struck};
 
 /// Nodes are known by their index, and a part of the page is a range of those.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, derive_more::Deref)]
 pub struct Tree {
-    pub nodes: Vec<OutlineNode>,
-    pub awaited: Vec<String>,
-    pub unanswered: Vec<String>,
-    pub is_undrawn: bool,
-    pub has_timer: bool,
+    #[deref]
+    outline: Outline,
     /// The CSS selectors that the nodes are marked for.
     pub selectors: Vec<String>,
     parents: Vec<Option<usize>>,
@@ -27,16 +24,8 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(outline: Outline, selectors: Vec<String>) -> Self {
-        let Outline { nodes, awaited, unanswered, is_undrawn, has_timer } = outline;
-        let mut tree = Self {
-            awaited,
-            unanswered,
-            is_undrawn,
-            has_timer,
-            selectors,
-            ends: vec![nodes.len(); nodes.len()],
-            ..Self::default()
-        };
+        let nodes = &outline.nodes;
+        let mut tree = Self { selectors, ends: vec![nodes.len(); nodes.len()], ..Self::default() };
         let mut open: Vec<usize> = Vec::new();
         for (at, node) in nodes.iter().enumerate() {
             while let Some(closed) = open.pop_if(|above| nodes[*above].depth >= node.depth) {
@@ -48,7 +37,7 @@ impl Tree {
             open.push(at);
         }
         tree.offsets.push(tree.text.len());
-        Self { nodes, ..tree }
+        Self { outline, ..tree }
     }
 
     pub fn whole(&self) -> Range<usize> {

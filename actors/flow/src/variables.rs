@@ -72,7 +72,13 @@ pub(crate) fn pieces(mut text: &str) -> Vec<Piece<'_>> {
 }
 
 pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
-    pieces(text).into_iter().filter_map(|piece| if let Piece::Name(name) = piece { Some(name) } else { None })
+    names_as(text, TextKind::Plain)
+}
+
+/// The variables that a text of this kind uses. A script writes them as `vars.name`.
+pub fn names_as(text: &str, kind: TextKind) -> impl Iterator<Item = &str> {
+    let pieces = if kind == TextKind::Script { script_pieces(text) } else { pieces(text) };
+    pieces.into_iter().filter_map(|piece| if let Piece::Name(name) = piece { Some(name) } else { None })
 }
 
 /// Splits a script into code and the names that it reads as `vars.NAME`.
@@ -89,12 +95,6 @@ fn script_pieces(script: &str) -> Vec<Piece<'_>> {
     }
     pieces.push(Piece::Text(&script[taken..]));
     pieces
-}
-
-pub fn names_in_script(script: &str) -> impl Iterator<Item = &str> {
-    script_pieces(script)
-        .into_iter()
-        .filter_map(|it| if let Piece::Name(name) = it { Some(name) } else { None })
 }
 
 /// Puts the arguments of a `use` in place of their names. They may hold variables, which stay.
@@ -187,7 +187,7 @@ impl Variables {
     /// As [`Self::fill`], where a value from outside the file stays text: no wildcard, query or code.
     pub fn fill_as(&self, text: &str, kind: TextKind) -> String {
         if kind == TextKind::Script {
-            let used = names_in_script(text).filter_map(|name| Some((name, self.value(name)?)));
+            let used = names_as(text, kind).filter_map(|name| Some((name, self.value(name)?)));
             return format!("{{ const vars = {};\n{text}\n}}", used.collect::<serde_json::Value>());
         }
         pieces(text).into_iter().fold(String::new(), |filled, piece| {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tabherd_config::{ErrorCode, Origin, Scrubber, TabId, ThreadId};
 use tabherd_protocol::Reply;
+use tabherd_providers::keep_latest;
 use tokio::sync::watch;
 
 use self::description::Description;
@@ -150,11 +151,4 @@ impl Drop for CallInFlight<'_> {
 /// Milliseconds since 1970.
 pub(crate) fn now_millis() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
-}
-
-fn keep_latest<T>(kept: &mut VecDeque<T>, latest: T, max: usize) {
-    if kept.len() == max {
-        kept.pop_front();
-    }
-    kept.push_back(latest);
 }

@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use self::limits::Limits;
 use self::sent_forms::SentForms;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
-use crate::framework::Undelivered;
+use crate::framework::{Undelivered, messages};
 use crate::settings::InForce;
 
 /// What is fixed when a thread is made.
@@ -255,6 +255,4 @@ pub enum ThreadError {
 /// Answered once the token is refused, its calls are cut, and no restart can bring it back.
 pub(crate) struct Revoke(pub ThreadId);
 
-impl actix::Message for Revoke {
-    type Result = Result<(), ThreadError>;
-}
+messages! { Revoke => Result<(), ThreadError> }

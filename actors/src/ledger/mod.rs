@@ -16,6 +16,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tabherd_config::private_files;
+use tabherd_config::private_files::if_there;
 use tabherd_providers::store::{Entries, Record, Records, Sequence};
 
 pub use self::restore::{Present, Reconciled, reconcile};
@@ -58,10 +59,7 @@ struct Ledger {
 impl Ledger {
     /// Reads the ledger. One with a bad line may lack a revocation, so it vouches for no token.
     fn read(home: &Path) -> io::Result<Self> {
-        let bytes = match fs::read(home.join(FILE)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
-            read => read?,
-        };
+        let Some(bytes) = if_there(fs::read(home.join(FILE)))? else { return Ok(Self::default()) };
         let lines: Vec<_> = String::from_utf8_lossy(&bytes).split_inclusive('\n').map(Line::decode).collect();
         let is_intact = lines.iter().all(Option::is_some);
         let counts = |line: &Line| is_intact || matches!(line, Line::Revoked(_) | Line::Reserved(..));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use tabherd_config::{TabId, ThreadId, ToolError, Viewport};
 use tabherd_providers::browser::{Drafts, Emulation, Point};
 
@@ -13,7 +14,7 @@ use super::{Controller, Deps};
 use crate::caller::Caller;
 use crate::infra::Infra;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, SmartDefault)]
 pub struct Checkpoint {
     /// Empty until the tab has shown a page.
     pub url: String,
@@ -22,10 +23,12 @@ pub struct Checkpoint {
     pub scroll: Point,
     #[serde(flatten)]
     pub session: SessionStorage,
+    #[default(Viewport::LARGE)]
     pub viewport: Viewport,
     #[serde(default)]
     pub emulation: Emulation,
     /// Above every ref that has been given out.
+    #[default(1)]
     pub ref_ceiling: u64,
     /// The thread's current tab has the highest.
     pub selected: u64,
@@ -50,23 +53,7 @@ fn keys(thread: ThreadId) -> String {
 
 impl Checkpoint {
     pub(crate) fn new(viewport: Viewport, selected: u64) -> Self {
-        Self {
-            url: String::new(),
-            title: String::new(),
-            posted: false,
-            scroll: Point::default(),
-            session: SessionStorage::default(),
-            viewport,
-            emulation: Emulation::default(),
-            ref_ceiling: 1,
-            selected,
-            controller: Controller::Agent,
-            include_image: None,
-            pictured: false,
-            in_project: false,
-            approved_gets: ApprovedGets::default(),
-            drafts: Drafts::default(),
-        }
+        Self { viewport, selected, ..Self::default() }
     }
 
     pub(super) fn emulates(&self) -> bool {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use actix::Message;
 use tabherd_config::ToolError;
 use tokio::sync::oneshot;
 
 use super::{Loan, ManualInput, ManualResult, PageTransfer, TabRequest, TabResponse};
+use crate::framework::messages;
 
 pub(super) enum TabMessage {
     /// An agent's call. It is dropped, wherever it has got to, once `done` is.
@@ -32,6 +32,4 @@ pub(super) enum TabMessage {
     Return(Box<PageTransfer>, Loan),
 }
 
-impl Message for TabMessage {
-    type Result = ();
-}
+messages! { TabMessage => () }

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tabherd_config::private_files::if_there;
 use tabherd_config::{AgentName, GateId, ThreadId};
 
 use super::{Audit, Entry, Event, segments, timestamp};
@@ -139,10 +140,7 @@ pub(super) fn find(folder: &Path, query: &Query) -> io::Result<Vec<Entry>> {
         if room == 0 {
             break;
         }
-        let file = match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => break,
-            file => file?,
-        };
+        let Some(file) = if_there(File::open(path))? else { break };
         // It and those before it were last written before the time that is asked for. A file's clock is coarse.
         if since > Some(file.metadata()?.modified()? + Duration::from_secs(2)) {
             break;

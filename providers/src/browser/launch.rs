@@ -265,10 +265,7 @@ async fn last_lines(stderr: Option<ChildStderr>) -> String {
         // A stack trace or other noise would push out the line that gives the reason.
         if lines.back().is_none_or(|last: &String| !last.contains("FATAL") && !last.contains(POLICY_REFUSAL))
         {
-            lines.push_back(line);
-        }
-        if lines.len() > 3 {
-            lines.pop_front();
+            crate::keep_latest(&mut lines, line, 3);
         }
     }
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use pdf_extract::{Dictionary, Document, Object, ObjectId, PlainTextOutput, output_doc_page};
 use tabherd_config::Scrubber;
+use tabherd_config::text::spaced;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
@@ -175,10 +176,8 @@ impl PdfText {
             Block::Page(number) => format!("## Page {number}"),
             Block::Paragraph(text) => {
                 // A secret may have been wrapped at one of its spaces.
-                let (clean, unwrapped) = (scrubber.scrub(text), |text: &str| {
-                    text.split_whitespace().collect::<Vec<_>>().join(" ")
-                });
-                match scrubber.scrub(&unwrapped(&clean)) {
+                let clean = scrubber.scrub(text);
+                match scrubber.scrub(&spaced(&clean)) {
                     Cow::Owned(cleaner) => cleaner,
                     Cow::Borrowed(_) => clean.into_owned(),
                 }

@@ -75,10 +75,7 @@ async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>
     let builder =
         reqwest::Client::builder().no_proxy().http1_only().redirect(reqwest::redirect::Policy::none());
     let builder = builder.connect_timeout(CONNECT_TIMEOUT);
-    let client = tokio::task::spawn_blocking(|| builder.build())
-        .await
-        .map_err(|error| error.to_string())?
-        .map_err(root_cause)?;
+    let client = crate::blocking(|| builder.build()).await.map_err(root_cause)?;
     let mut url = address.over_http();
     if !address.is_websocket() {
         url.set_path("/json/version");

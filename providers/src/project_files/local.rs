@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tabherd_config::ProjectName;
-use tabherd_config::private_files::{create_folder, sync_folder};
+use tabherd_config::private_files::{create_folder, if_there, sync_folder};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{FOLDER, FileBackend, FileError, FileName, Revision};
@@ -133,13 +133,6 @@ impl FileBackend for LocalBackend {
             Ok(projects)
         });
         found.await.map_err(|error| unavailable(FOLDER, &error))
-    }
-}
-
-fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
     }
 }
 

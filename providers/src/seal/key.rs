@@ -1,6 +1,5 @@
 //! Where the sealing key is kept. The first start chooses, and `key.json` holds it to that choice.
 
-use std::io::ErrorKind;
 use std::path::Path;
 use std::{env, fs};
 
@@ -81,11 +80,8 @@ pub fn recorded_fingerprint(home: &Path) -> Option<String> {
 
 fn read_record(home: &Path) -> Result<Option<KeyRecord>, SealError> {
     let record = home.join(RECORD);
-    match fs::read(&record) {
-        Ok(bytes) => serde_json::from_slice(&bytes).map(Some).map_err(|error| failed(&record, error)),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(failed(&record, error)),
-    }
+    let bytes = private_files::if_there(fs::read(&record)).map_err(|error| failed(&record, error))?;
+    bytes.map(|bytes| serde_json::from_slice(&bytes).map_err(|error| failed(&record, error))).transpose()
 }
 
 fn load(home: &Path, store: &dyn KeyStore, choice: &KeyRecord) -> Result<SecretString, SealError> {

@@ -13,7 +13,7 @@ use tabherd_flow::saved_steps::SavedGoal;
 use tabherd_flow::scenario::{Scenario, Step, StepKind};
 use tabherd_flow::variables::{AGENT, Variable, Variables};
 use tabherd_flow::verb::Verb;
-use tabherd_protocol::Image;
+use tabherd_protocol::{Image, View};
 use tokio::time::Instant;
 
 use super::connection::Session;
@@ -266,10 +266,9 @@ impl Runner<'_> {
                 add("recording", pictures::recording(session).await);
             }
             if failed && let Ok(reply) = session.call("browser_logs", json!({"requests": true})).await {
-                let listed = reply.view.iter().flat_map(|view| view.text.lines());
                 // Their ids mean nothing once the tab has closed.
-                let requests = listed.filter_map(|line| line.strip_prefix("- r")?.split_once(' '));
-                evidence.requests = requests.map(|(_, request)| self.clean(request)).collect();
+                let requests = reply.view.iter().flat_map(View::listed_requests);
+                evidence.requests = requests.map(|request| self.clean(request)).collect();
             }
             if failed && let Ok(reply) = session.call("browser_snapshot", json!({})).await {
                 let lines: Vec<&str> = reply

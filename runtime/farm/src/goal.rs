@@ -36,8 +36,8 @@ fn ends_in_proof(commands: &[Command]) -> bool {
 fn held(proof: &Command, tree: &Tree, url: &str) -> bool {
     let found = |text| find(text, &tree.marked_text_of(&tree.whole()));
     match proof {
-        Command::Expect(Check::Text(text)) => found(text) == TextMatch::Plain,
-        Command::Expect(Check::NoText(text)) => found(text) == TextMatch::None,
+        Command::Expect(Check::Text(text, None)) => found(text) == TextMatch::Plain,
+        Command::Expect(Check::NoText(text, None)) => found(text) == TextMatch::None,
         Command::Expect(Check::Url(pattern)) => is_at(pattern, url),
         _ => false,
     }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tabherd_flow::file::{self, ExternalValues};
 use tabherd_flow::saved_steps::{self, SavedSteps};
 use tabherd_flow::scenario::Scenario;
-use tabherd_flow::variables::{names_in, names_in_script};
+use tabherd_flow::variables::{TextKind, names_as, names_in};
 
 use super::options::Options;
 
@@ -27,9 +27,9 @@ pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps, String), Ve
         // Checkouts differ in their line endings.
         hash.borrow_mut().update(bytes.iter().copied().filter(|&byte| byte != b'\r').collect::<Vec<u8>>());
         let text = String::from_utf8_lossy(&bytes);
-        unused
-            .borrow_mut()
-            .retain(|&name| !names_in(&text).chain(names_in_script(&text)).any(|used| used == name));
+        unused.borrow_mut().retain(|&name| {
+            !names_in(&text).chain(names_as(&text, TextKind::Script)).any(|used| used == name)
+        });
         Ok(bytes)
     };
     let outside = ExternalValues {

@@ -8,7 +8,6 @@ pub mod locator;
 pub mod peers;
 pub mod threads;
 
-use std::io::ErrorKind;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -27,11 +26,8 @@ pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, S
     let settings = match read {
         Ok(settings) if settings.cluster.is_configured() => settings,
         Ok(_) => {
-            let removed = std::fs::remove_file(&mark);
-            return removed
-                .or_else(|error| (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error))
-                .map(|()| None)
-                .with_context(|| format!("cannot remove {}", mark.display()));
+            let removed = private_files::if_there(std::fs::remove_file(&mark));
+            return removed.map(|_| None).with_context(|| format!("cannot remove {}", mark.display()));
         }
         Err(cause) => {
             // On its own it would serve whatever tokens it had before it joined.

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use tabherd_config::private_files::if_there;
 
 pub(super) struct RotatingFile {
     path: PathBuf,
@@ -24,10 +25,7 @@ impl RotatingFile {
             if age == 0 { self.path.clone() } else { self.path.with_added_extension(age.to_string()) }
         };
         for age in (0..self.old_files).rev() {
-            match fs::rename(name(age), name(age + 1)) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                _ => {}
-            }
+            if_there(fs::rename(name(age), name(age + 1)))?;
         }
         *self = Self::open(&self.path, self.max_bytes, self.old_files)?;
         Ok(())

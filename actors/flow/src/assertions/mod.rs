@@ -21,10 +21,8 @@ use super::tree::Tree;
 /// `is_last` says that time is up.
 pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: bool) -> Result<(), Failure> {
     match check {
-        Check::Text(text) => texts::present(session, text, None).await,
-        Check::TextIn(text, scope) => texts::present(session, text, Some(scope)).await,
-        Check::NoText(text) => texts::absent(session, text, None, is_last).await,
-        Check::NoTextIn(text, scope) => texts::absent(session, text, Some(scope), is_last).await,
+        Check::Text(text, scope) => texts::present(session, text, scope.as_ref()).await,
+        Check::NoText(text, scope) => texts::absent(session, text, scope.as_ref(), is_last).await,
         Check::Element { target, conditions } => {
             elements::present(session, target, conditions, is_last).await
         }

@@ -231,9 +231,11 @@ impl Writer {
                 }
                 Command::Act(Action { verb, targets, words })
             }
-            Command::Expect(Check::Text(text)) => Command::Expect(Check::Text(self.secrets.template(&text))),
-            Command::Expect(Check::NoText(text)) => {
-                Command::Expect(Check::NoText(self.secrets.template(&text)))
+            Command::Expect(Check::Text(text, None)) => {
+                Command::Expect(Check::Text(self.secrets.template(&text), None))
+            }
+            Command::Expect(Check::NoText(text, None)) => {
+                Command::Expect(Check::NoText(self.secrets.template(&text), None))
             }
             Command::Expect(Check::Url(text)) => Command::Expect(Check::Url(self.secrets.pattern(&text))),
             other => other,

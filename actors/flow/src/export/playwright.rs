@@ -212,8 +212,8 @@ fn expect(check: &Check) -> String {
     let showing =
         |text: &str| format!("page.getByText({}).filter({{ visible: true }})", string(&literal_text(text)));
     match check {
-        Check::Text(text) => format!("await expect({}.first()).toBeVisible();", showing(text)),
-        Check::NoText(text) => format!("await expect({}).toHaveCount(0);", showing(text)),
+        Check::Text(text, None) => format!("await expect({}.first()).toBeVisible();", showing(text)),
+        Check::NoText(text, None) => format!("await expect({}).toHaveCount(0);", showing(text)),
         Check::Url(pattern) => {
             let (start, end) =
                 if pattern.starts_with('/') { ("^[^/]+//[^/]+", "/?([?#]|$)") } else { ("", "") };

@@ -48,7 +48,7 @@ pub fn read(expect: &Entry) -> FileResult<Vec<Check>> {
     let mut all = Vec::new();
     for entry in expect.filled_list()? {
         if entry.fields().is_empty() {
-            all.push(Check::Text(pattern(entry)?));
+            all.push(Check::Text(pattern(entry)?, None));
         }
         entry.only("`expect`", &[&CHECKS[..], &CONDITIONS, &PLACING].concat())?;
         for field in entry.fields() {
@@ -64,13 +64,8 @@ fn read_key(field: &Entry, table: &Entry) -> FileResult<Vec<Check>> {
     Ok(match key {
         "text" | "no_text" => {
             let scope = text_scope(key, table)?;
-            let check = |text| match (key, scope.clone()) {
-                ("text", None) => Check::Text(text),
-                ("text", Some(scope)) => Check::TextIn(text, scope),
-                (_, None) => Check::NoText(text),
-                (_, Some(scope)) => Check::NoTextIn(text, scope),
-            };
-            each(field, |entry| pattern(entry).map(check))?
+            let check = if key == "text" { Check::Text } else { Check::NoText };
+            each(field, |entry| Ok(check(pattern(entry)?, scope.clone())))?
         }
         "url" => vec![Check::Url(single_stars(&pattern(field)?))],
         "title" => vec![Check::Title(pattern(field)?)],
@@ -237,14 +232,13 @@ fn state(entry: &Entry) -> FileResult<Condition> {
 
 pub fn write(check: &Check) -> InlineTable {
     let one = |key: &str, value: Value| InlineTable::from_iter([(key, value)]);
-    let scoped = |key, text: &String, scope| {
-        InlineTable::from_iter([(key, text.into()), ("in", targets::scope_value(scope))])
+    let scoped = |key, text: &String, scope: &Option<Scope>| {
+        let within = scope.iter().map(|scope| ("in", targets::scope_value(scope)));
+        [(key, Value::from(text))].into_iter().chain(within).collect()
     };
     match check {
-        Check::Text(text) => one("text", text.into()),
-        Check::NoText(text) => one("no_text", text.into()),
-        Check::TextIn(text, scope) => scoped("text", text, scope),
-        Check::NoTextIn(text, scope) => scoped("no_text", text, scope),
+        Check::Text(text, scope) => scoped("text", text, scope),
+        Check::NoText(text, scope) => scoped("no_text", text, scope),
         Check::Url(text) => one("url", text.into()),
         Check::Title(text) => one("title", text.into()),
         Check::Status(status) => one("status", i64::from(*status).into()),

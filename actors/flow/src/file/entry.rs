@@ -157,6 +157,10 @@ impl Entry {
             .map_err(|error: T::Err| self.error(format!("`{}`: {}", self.key, error.to_string())))
     }
 
+    pub fn duration(&self) -> FileResult<std::time::Duration> {
+        tabherd_config::parse_duration(self.text()?).map_err(|error| self.error(error.to_string()))
+    }
+
     pub fn number(&self, most: usize) -> FileResult<usize> {
         let number = self.text()?.parse().ok().filter(|number| (1..=most).contains(number));
         number.ok_or_else(|| self.error(format!("`{}` must be a whole number from 1 to {most}", self.key)))

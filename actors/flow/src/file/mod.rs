@@ -14,7 +14,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use tabherd_config::{Viewport, parse_duration};
+use tabherd_config::Viewport;
 
 use self::definitions::{Definitions, ReadFile};
 use self::entry::{Content, Entry, FileError, FileResult, advice};
@@ -22,7 +22,7 @@ use self::sequence::Sequence;
 use super::action::{Command, address};
 use super::scenario::{Agent, Scenario, StepKind};
 use super::session::DEFAULT_TIMEOUT;
-use super::variables::{AGENT, TextKind, Variable, Variables, names_in, names_in_script};
+use super::variables::{AGENT, TextKind, Variable, Variables, names_as, names_in};
 
 const MAX_AGENTS: usize = 1000;
 /// The keys that only the top of a file has.
@@ -141,7 +141,7 @@ impl Reader<'_> {
         let rows = self.rows(listed);
         let texts = layers.iter().flat_map(|layer| layer.walk()).filter_map(|entry| entry.text().ok());
         let used: BTreeSet<&str> =
-            texts.flat_map(|text| names_in(text).chain(names_in_script(text))).collect();
+            texts.flat_map(|text| names_in(text).chain(names_as(text, TextKind::Script))).collect();
         let (mut scenarios, mut names) = (Vec::new(), BTreeSet::new());
         for (row, number) in self.note(rows).into_iter().flatten().zip(1..) {
             let mut given = self.outside.given.clone();
@@ -186,9 +186,7 @@ impl Reader<'_> {
         let (own, known_before) = (layers[layers.len() - 1], self.errors.len());
         let variables = self.variables(layers, given);
         let stem = self.file.file_stem().unwrap_or_default().to_string_lossy();
-        let timeout = self.given(each(layers, "timeout").pop(), |entry| {
-            parse_duration(entry.text()?).map_err(|error| entry.error(error.to_string()))
-        });
+        let timeout = self.given(each(layers, "timeout").pop(), Entry::duration);
         let name = self.given(own.get("name"), Entry::words).unwrap_or(&stem).trim();
         let is_filled = !suffix.is_empty() && names_in(name).next().is_some();
         let mut scenario = Scenario {
@@ -262,12 +260,8 @@ impl Reader<'_> {
         let known = [&variables.names(), late].concat();
         for entry in entry.walk() {
             let text = entry.text().unwrap_or_default();
-            let names: Vec<&str> = if entry.key == "script" {
-                names_in_script(text).collect()
-            } else {
-                names_in(text).collect()
-            };
-            for name in names.into_iter().filter(|name| !known.contains(name)) {
+            let kind = if entry.key == "script" { TextKind::Script } else { TextKind::Plain };
+            for name in names_as(text, kind).filter(|name| !known.contains(name)) {
                 let advice = format!("define it under [vars], or {}", advice(name, &known));
                 self.errors.insert(entry.error(format!("there is no variable `{name}`; {advice}")));
             }

@@ -1,7 +1,7 @@
 //! Reads one step, and writes one so that it reads back the same.
 
 use strum::VariantArray;
-use tabherd_config::{Chord, Viewport, parse_duration, wildcard};
+use tabherd_config::{Chord, Viewport, wildcard};
 use toml_edit::{Array, InlineTable, Value};
 
 use super::checks::{self, PLACING, method_and_url};
@@ -133,7 +133,7 @@ fn word(verb: Verb, entry: &Entry) -> FileResult<String> {
         Verb::Press => drop(text.parse::<Chord>().map_err(|error| entry.error(error.message))?),
         Verb::Resize => drop(entry.parsed::<Viewport>()?),
         Verb::Tab => drop(entry.number(100)?),
-        Verb::Pause => drop(parse_duration(text).map_err(|error| entry.error(error.to_string()))?),
+        Verb::Pause => drop(entry.duration()?),
         Verb::Clock => drop(clock_time(text).map_err(|error| entry.error(error))?),
         _ => {}
     }

@@ -7,12 +7,13 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use serde_json::Value;
+use tabherd_config::text::spaced;
 
 use super::wording::{Wording, has_digits, has_variable, is_common, literal};
 use crate::number;
 use crate::reading::page::{FRAME_AREAS, Page};
 use crate::reading::place::{Place, Scope};
-use crate::reading::template::{VALUE, spaced};
+use crate::reading::template::VALUE;
 use crate::reading::{Kind, Source, is_same, shared_words, words_of};
 use crate::text_search::stands_alone;
 

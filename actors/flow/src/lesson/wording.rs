@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 use serde_json::Value;
+use tabherd_config::text::spaced;
 
 use super::Provenance;
 use crate::number;
-use crate::reading::template::{NUMBER, VALUE, bare, spaced};
+use crate::reading::template::{NUMBER, VALUE, bare};
 use crate::reading::{shared_words, words_of};
 use crate::text_search::stands_alone;
 use crate::variables::{Variables, names_in};

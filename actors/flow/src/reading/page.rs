@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use tabherd_config::text::cut;
+use tabherd_config::text::{cut, spaced};
 use tabherd_protocol::SnapshotNode;
 
-use super::template::spaced;
 use crate::tree::Tree;
 
 const FIELDS: [&str; 7] =

@@ -26,11 +26,6 @@ pub struct Template {
     after: Vec<Piece>,
 }
 
-/// `text` with single spaces.
-pub fn spaced(text: &str) -> String {
-    text.split_whitespace().join(" ")
-}
-
 impl Template {
     pub fn new(written: &str, variables: &Variables) -> Self {
         let literal = |text| Piece::Literal(variables.fill(text).to_ascii_lowercase());

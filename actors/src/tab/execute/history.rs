@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use tabherd_config::{MASK, Modifiers, is_secret_name};
 use tabherd_flow::export::TakenStep;
 use tabherd_protocol::api::runs::{Action, Element};
-use tabherd_providers::browser::{Aim, Button, Direction, FieldKind, Location, Target};
+use tabherd_providers::browser::{Aim, Direction, FieldKind, Location, Target};
 
 use super::EmulationChange;
 use crate::tab::lifecycle::LivePage;
@@ -112,17 +112,10 @@ fn call_for(step: &Step, target: Option<&Target>, follow_up: &[Step]) -> Option<
         Step::Reload => ("navigate", json!({"go": "reload"})),
         // A native list is not opened.
         Step::Click { .. } if target.is_none() => return None,
-        Step::Click { at, button, count, modifiers } => {
-            let button = match button {
-                Button::Left => "left",
-                Button::Right => "right",
-                Button::Middle => "middle",
-            };
-            (
-                "click",
-                json!({"at": point(at), "button": button, "count": count, "modifiers": held(modifiers)}),
-            )
-        }
+        Step::Click { at, button, count, modifiers } => (
+            "click",
+            json!({"at": point(at), "button": button, "count": count, "modifiers": held(modifiers)}),
+        ),
         Step::Hover { at, modifiers } => ("hover", json!({"at": point(at), "modifiers": held(modifiers)})),
         Step::Drag { from, to, modifiers } => {
             ("drag", json!({"at": point(from), "to_at": point(to), "modifiers": held(modifiers)}))

@@ -98,13 +98,7 @@ pub(super) async fn receive_printout(tab: &TabRef, page: &LivePage, request: Pri
     match printing.await {
         Ok((download, _)) if for_person => download.receive_for_person(tab, page).await,
         Ok((download, notes)) => {
-            tab.note(
-                ["the page asked to print, which gives a PDF"]
-                    .into_iter()
-                    .chain(notes)
-                    .collect::<Vec<_>>()
-                    .join("; "),
-            );
+            tab.note([&["the page asked to print, which gives a PDF"], &notes[..]].concat().join("; "));
             download.receive(tab, page).await;
         }
         Err(PageError::Refused(error)) => note_failure(Some(error.message)),

@@ -142,13 +142,10 @@ impl StepRunner<'_> {
                 Some(InputDelivery::Swallowed) => description = target.description,
                 Some(InputDelivery::Waiting) if is_checked => {
                     let fact = format!(
-                        "The click did not arrive at {}; a frame may have moved over it",
+                        "The click did not arrive at {}; a frame may have moved over it.",
                         target.description
                     );
-                    return Err(ErrorCode::OutcomeUnknown
-                        .because(format!("{fact}."))
-                        .advise("Take a snapshot.")
-                        .into());
+                    return Err(ErrorCode::OutcomeUnknown.because(fact).advise("Take a snapshot.").into());
                 }
                 _ => return Ok(page.check_effect(&target).await?),
             }

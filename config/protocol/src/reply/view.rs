@@ -70,6 +70,16 @@ impl View {
         self.nodes().into_iter().map(|node| node.role).collect()
     }
 
+    /// The lines of a list of requests without their ids, such as `GET http://shop.test/cart 500 (fetch)`.
+    pub fn listed_requests(&self) -> impl Iterator<Item = &str> {
+        self.text.lines().filter_map(|line| Some(line.strip_prefix("- r")?.split_once(' ')?.1))
+    }
+
+    /// Whether one of [`Self::listed_requests`] got an error or no answer.
+    pub fn is_failed_request(request: &str) -> bool {
+        !request.split(' ').nth(2).is_some_and(|status| status.starts_with(['1', '2', '3']))
+    }
+
     /// What was sent, in a view of one request.
     pub fn request_body(&self) -> String {
         let lines = self.text.lines().skip_while(|line| !line.starts_with("- request body")).skip(1);

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Page, Shared};
+use crate::keep_latest;
 
 const MAX_REQUESTED: usize = 64;
 /// A page logs what it has been given within this time.
@@ -56,10 +57,11 @@ impl Shared {
         let earlier = requested.iter().rposition(|it| Some(&*it.id) == redirected_from);
         let for_person =
             earlier.and_then(|at| requested.remove(at)).map_or(acts_for_person, |it| it.for_person);
-        if requested.len() == MAX_REQUESTED {
-            requested.pop_front();
-        }
-        requested.push_back(Requested { id: id.to_owned(), url: url.to_owned(), for_person });
+        keep_latest(
+            requested,
+            Requested { id: id.to_owned(), url: url.to_owned(), for_person },
+            MAX_REQUESTED,
+        );
     }
 
     /// Whether the download that begins now is a person's. It is if both have requested that address.

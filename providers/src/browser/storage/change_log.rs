@@ -15,6 +15,7 @@ use super::key::StorageKey;
 use super::set_cookie::SetCookie;
 use super::state::{OriginStorage, StorageKind};
 use super::update::StorageUpdate;
+use crate::keep_latest;
 
 /// A request that outlives its document is given up by the browser within this.
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -113,11 +114,7 @@ impl ChangeLog {
     }
 
     pub(crate) fn note_set_cookie(&self, origin: Origin, header: String) {
-        let headers = &mut self.state.lock().set_cookies;
-        if headers.len() == MAX_SET_COOKIES {
-            headers.pop_front();
-        }
-        headers.push_back(SetCookie { origin, header });
+        keep_latest(&mut self.state.lock().set_cookies, SetCookie { origin, header }, MAX_SET_COOKIES);
     }
 
     pub fn mark_unread(&self, key: StorageKey, unread: Unread) {

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use tabherd_protocol::Image;
+use tabherd_protocol::{Image, View};
 
 use super::time;
 use crate::outcome::{Attempt, Evidence, Outcome, Status, StepRecord, StepStatus, tally};
@@ -138,20 +138,15 @@ fn evidence(evidence: &Evidence) -> Markup {
             }
         }
         @if !evidence.requests.is_empty() {
-            details open[evidence.requests.iter().any(|line| has_failed(line))] {
+            details open[evidence.requests.iter().any(|line| View::is_failed_request(line))] {
                 summary { "Requests" (whose) " (" (evidence.requests.len()) ")" }
-                pre { @for line in &evidence.requests { span.failed[has_failed(line)] { (line) "\n" } } }
+                pre { @for line in &evidence.requests { span.failed[View::is_failed_request(line)] { (line) "\n" } } }
             }
         }
         @if let Some(page) = &evidence.page {
             details.page { summary { "Roles and names on the last page" (whose) } pre { (page) } }
         }
     }
-}
-
-/// Whether a listed request, such as `GET http://shop.test/cart 500 (fetch)`, got an error or no answer.
-fn has_failed(request: &str) -> bool {
-    !request.split(' ').nth(2).is_some_and(|status| status.starts_with(['1', '2', '3']))
 }
 
 /// An image that fills the window while it has the focus.

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 use tabherd_client::output;
+use tabherd_config::private_files::if_there;
 
 const SKILLS: [(&str, &str); 2] =
     [("tabherd-browser", include_str!("browser.md")), ("tabherd-computer", include_str!("computer.md"))];
@@ -69,11 +70,7 @@ impl Skill {
 
 /// Whether the file has [`MARK`]. `None` if there is no such file.
 fn is_ours(file: &Path) -> io::Result<Option<bool>> {
-    match fs::read(file) {
-        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).contains(MARK))),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
-    }
+    Ok(if_there(fs::read(file))?.map(|bytes| String::from_utf8_lossy(&bytes).contains(MARK)))
 }
 
 fn write(file: &Path, text: &str) -> io::Result<()> {

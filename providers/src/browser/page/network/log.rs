@@ -12,6 +12,7 @@ use crate::browser::cdp::{Event, Session};
 use crate::browser::page::bindings::payload;
 use crate::browser::page::storage::access::SEED_PATH;
 use crate::browser::{Page, Shared};
+use crate::keep_latest;
 
 /// The binding that the isolated script calls with the value of a secret field that is typed into.
 pub(in crate::browser) const SECRET_BINDING: &str = "tabherdSecretTyped";
@@ -133,10 +134,7 @@ impl RequestLog {
             request.set_cookies = lines;
             return;
         }
-        if self.early_cookies.len() == MAX_EARLY_COOKIES {
-            self.early_cookies.pop_front();
-        }
-        self.early_cookies.push_back((id.to_owned(), lines));
+        keep_latest(&mut self.early_cookies, (id.to_owned(), lines), MAX_EARLY_COOKIES);
     }
 
     pub(super) fn ended(&mut self, id: &str, error: &str) {
@@ -151,10 +149,7 @@ impl Shared {
         log.typed.pop_back_if(|(last, count)| {
             *count == log.count && secret.expose_secret().starts_with(last.expose_secret())
         });
-        if log.typed.len() == MAX_TYPED_SECRETS {
-            log.typed.pop_front();
-        }
-        log.typed.push_back((secret, log.count));
+        keep_latest(&mut log.typed, (secret, log.count), MAX_TYPED_SECRETS);
         Some(())
     }
 }

@@ -72,8 +72,7 @@ export const watchesKeys = (field) =>
 /** @param {Element} field @param {string} text */
 function checkLineBreaks(field, text) {
   if (field instanceof HTMLInputElement && /[\r\n]/.test(text))
-    throw ToolError.invalid(`${describe(field)} holds one line. Leave out the line break, and press Enter after it.`,
-    );
+    throw ToolError.invalid(`${describe(field)} holds one line. Leave out the line break, and press Enter after it.`);
 }
 
 /** @param {Element} field */
@@ -87,7 +86,8 @@ function checkWritable(field) {
 export function checkTypable(element, text) {
   const hearsKeys = !isControl(roleOf(element)) && watchesKeys(element);
   if (!takesText(element) && !editorRootOf(element) && !hearsKeys)
-    throw ToolError.invalid(`The focus is on ${describe(element)}, which takes no text. Give a field's ref, or click one first.`,
+    throw ToolError.invalid(
+      `The focus is on ${describe(element)}, which takes no text. Give a field's ref, or click one first.`,
     );
   checkLineBreaks(element, text);
   checkWritable(element);
@@ -136,8 +136,7 @@ export function pickValue(element, text) {
         ? trial.value === wanted.toLowerCase()
         : !!trial.value || !wanted;
   if (!kept)
-    throw ToolError.invalid(`${describe(field)} does not take "${text}". Write it like ${PICKER_FORMATS[field.type]}.`,
-    );
+    throw ToolError.invalid(`${describe(field)} does not take "${text}". Write it like ${PICKER_FORMATS[field.type]}.`);
   if (trial.validity.rangeOverflow || trial.validity.rangeUnderflow) {
     throw ToolError.invalid(`${describe(field)} does not take "${text}": ${trial.validationMessage}`);
   }

@@ -134,7 +134,8 @@ function checkOpaqueEditor(field, text) {
   if (drawn.some((shown) => (lines.includes("\n") ? `${shown}\n`.includes(`${lines}\n`) : shown.includes(lines))))
     return;
   if (!lines.includes("\n") && !editorRootOf(field)) return checkLine(field, fieldText(field), text);
-  throw ToolError.invalid(`${describe(field)} was sent the text, but does not show it as it was sent. Take a screenshot to see what it holds.`,
+  throw ToolError.invalid(
+    `${describe(field)} was sent the text, but does not show it as it was sent. Take a screenshot to see what it holds.`,
   );
 }
 

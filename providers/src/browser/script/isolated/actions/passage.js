@@ -24,8 +24,7 @@ export function findPassage(field, passage) {
   if (!isText || isSecret(field) || isTerminal(field) || isOpaqueEditor(field))
     throw ToolError.invalid(`${describe(field)} can only be filled whole. Leave out \`replace\`.`);
   if (isBlockEditor(field) && passage.includes("\n"))
-    throw ToolError.invalid(`In ${describe(field)}, \`replace\` takes text from one paragraph at a time.`,
-    );
+    throw ToolError.invalid(`In ${describe(field)}, \`replace\` takes text from one paragraph at a time.`);
   const text = fieldText(field);
   const first = text.indexOf(passage);
   const starts = [first, text.indexOf(passage, first + 1)].filter((start) => start >= 0);

@@ -34,8 +34,7 @@ export function noSuchOption(list, value, labels) {
 
 /** @param {HTMLSelectElement | HTMLInputElement} select A list, or a field with suggestions. @param {string[]} values @returns {HTMLOptionElement[]} */
 export function nativeOptions(select, values) {
-  if (values.length !== 1 && !select.multiple)
-    throw ToolError.invalid(`${describe(select)} takes exactly one value.`);
+  if (values.length !== 1 && !select.multiple) throw ToolError.invalid(`${describe(select)} takes exactly one value.`);
   const options = [...((select instanceof HTMLInputElement ? select.list : select)?.options ?? [])];
   return values.map((value) => {
     const option =

@@ -212,7 +212,8 @@ export async function resolveFocus({ ref }) {
       for (const candidate of [element, inner])
         if (focusedElement() === active) /** @type {HTMLElement | null} */ (candidate)?.focus();
       if (focusedElement() === active)
-        throw ToolError.invalid(`${describe(element)} does not take the focus. Click it, then try again without a ref.`,
+        throw ToolError.invalid(
+          `${describe(element)} does not take the focus. Click it, then try again without a ref.`,
         );
     }
   }
@@ -237,8 +238,7 @@ export function checkEffect() {
   const { target, checked, submits } = action;
   const { invalid } = observedInput;
   Object.assign(action, { checked: null, submits: false });
-  if (invalid && submits)
-    throw ToolError.invalid(`The form was not sent. ${invalid} Mend that and submit again.`);
+  if (invalid && submits) throw ToolError.invalid(`The form was not sent. ${invalid} Mend that and submit again.`);
   const worked = activatedBy(target);
   if (checked === null || !worked.isConnected || checkedState(worked) !== checked || !observedInput.plainClick) return;
   // The box may now stand for the next record, or the page may be asking first.
