@@ -90,7 +90,7 @@ fn spelled(argument: &Arg) -> String {
     let names = argument.get_value_names().filter(|_| argument.get_action().takes_values());
     let words = argument.get_long().map(|long| format!("--{long}")).into_iter();
     let words: Vec<String> = words.chain(names.into_iter().flatten().map(ToString::to_string)).collect();
-    words.join(" ")
+    words.join(if argument.is_require_equals_set() { "=" } else { " " })
 }
 
 fn option_row(argument: &Arg) -> [String; 2] {
@@ -114,7 +114,7 @@ fn describe(path: &str, command: &Command, page: &mut String) {
     inners.sort_by_key(|inner| inner.get_display_order());
     for inner in inners.into_iter().filter(|inner| !inner.is_hide_set() && inner.get_name() != "help") {
         let path = format!("{path}{} ", inner.get_name());
-        if inner.has_subcommands() {
+        if inner.is_subcommand_required_set() {
             describe(&path, inner, page);
             continue;
         }
@@ -139,6 +139,7 @@ fn describe(path: &str, command: &Command, page: &mut String) {
             shown.into_iter().filter(|argument| argument.get_help().is_some() || !argument.is_positional());
         let options = table(["Argument", "Meaning"], explained.map(option_row));
         write!(page, "\n### `{}`\n\n{}.\n{options}", usage.join(" "), about.trim_end_matches('.')).unwrap();
+        describe(&path, inner, page);
     }
 }
 
@@ -234,7 +235,7 @@ fn every_example_of_a_file_in_the_docs_is_well_formed() {
             values.for_each(|value| drop(value.unwrap_or_else(|error| panic!("{path:?}: {error}\n{json}"))));
         }
         for toml in blocks(&page, "toml") {
-            let refusal = match path.ends_with("farm.md") || path.ends_with("flows.md") {
+            let refusal = match ["farm.md", "flows.md", "clients.md"].iter().any(|it| path.ends_with(it)) {
                 true => toml.parse::<toml_edit::DocumentMut>().err().map(|error| error.to_string()),
                 false => toml.parse::<Settings>().err().map(|error| error.to_string()),
             };

@@ -194,7 +194,7 @@ async fn the_settings_decide_whether_there_is_a_connection() {
     let nobody = Site::start().await.origin();
     daemon.cli(&["settings", "set", "browser.remote", &nobody]).await;
     eventually("the tab is let go", async || daemon.list("tabs").await.is_empty()).await;
-    agent.navigate(&url).await.refused("navigation_failed").shows("no browser to connect to");
+    agent.navigate(&url).await.refused("navigation_failed").shows("it answered 404 Not Found");
     assert_eq!(theirs.tabs().await, [url]);
 }
 
