@@ -1,4 +1,4 @@
-//! The threads' folders on disk: writing to them, listing them, and choosing what goes when they are full.
+//! The threads' folders on disk: writing to them and listing them.
 
 use std::fs;
 use std::io::{self, Read};
@@ -10,7 +10,6 @@ use tabherd_config::ThreadId;
 use tabherd_config::private_files::create_folder;
 use tempfile::NamedTempFile;
 
-use super::Limits;
 use super::name::Name;
 
 /// Writes a file that has no name of its own yet.
@@ -77,34 +76,4 @@ pub(super) fn listed_name(path: &Path) -> Option<String> {
 /// The thread whose folder holds that file.
 pub(super) fn thread_of(file: &Path) -> Option<ThreadId> {
     file.parent()?.file_name()?.to_str()?.parse().ok()
-}
-
-/// The files that must go for one more of `size` to fit, the oldest first. The newest of the lasting threads go
-/// last, but only up to half of each limit, so that they cannot crowd out everyone else's.
-pub(super) fn surplus(
-    root: &Path,
-    limits: Limits,
-    size: u64,
-    is_lasting: impl Fn(ThreadId) -> bool,
-) -> Vec<PathBuf> {
-    let (mut spared, mut spared_bytes, mut others) = (Vec::new(), 0u64, Vec::new());
-    for (_, path, bytes) in files_under(root).into_iter().rev() {
-        let has_room = spared.len() < limits.files / 2 && spared_bytes + bytes <= limits.total_bytes / 2;
-        if has_room && thread_of(&path).is_some_and(&is_lasting) {
-            spared_bytes += bytes;
-            spared.push((path, bytes));
-        } else {
-            others.push((path, bytes));
-        }
-    }
-    let mut kept = spared;
-    kept.extend(others);
-    let mut total = size + kept.iter().map(|(_, bytes)| bytes).sum::<u64>();
-    let mut surplus = Vec::new();
-    while total > limits.total_bytes || kept.len() >= limits.files {
-        let Some((path, bytes)) = kept.pop() else { break };
-        total -= bytes;
-        surplus.push(path);
-    }
-    surplus
 }

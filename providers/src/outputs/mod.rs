@@ -2,6 +2,9 @@
 
 mod disk;
 mod name;
+mod retention;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::collections::HashMap;
@@ -19,6 +22,7 @@ use tabherd_protocol::api::runs::RunFile;
 
 use self::disk::{agent_file, files_in, files_under, listed_name, thread_of};
 use self::name::{Name, safe_name};
+use self::retention::Usage;
 pub use self::text::Passage;
 use self::text::TextCache;
 use crate::blocking;
@@ -35,12 +39,12 @@ const MAX_LISTED_FILES: usize = 40;
 pub struct Limits {
     pub file_bytes: u64,
     pub total_bytes: u64,
-    /// Also bounds the scan that each new file costs.
+    /// Also bounds the scan for what is to make room.
     pub files: usize,
 }
 
 impl Limits {
-    pub const DEFAULT: Self = Self { file_bytes: RunFile::MAX_BYTES, total_bytes: 1 << 30, files: 2000 };
+    pub const DEFAULT: Self = Self { file_bytes: RunFile::MAX_BYTES, total_bytes: 1 << 30, files: 10_000 };
 
     /// What one thread's client may have sent, so that it cannot push everyone else's files out.
     fn of_uploads(self) -> Self {
@@ -94,8 +98,9 @@ pub struct Outputs {
     root: PathBuf,
     limits: Limits,
     scrubber: Scrubber,
-    /// Keeps pruning from removing a folder that another file is about to enter.
-    writing: Arc<Mutex<()>>,
+    /// At least what is on disk, once that has been counted. It is locked while a file is written, so that no folder is
+    /// removed that the file is about to enter.
+    usage: Arc<Mutex<Option<Usage>>>,
     shared: Option<SharedOutputs>,
     sources: Arc<Mutex<HashMap<PathBuf, Source>>>,
     agent_of: Arc<AgentLookup>,
@@ -109,7 +114,7 @@ impl Outputs {
             root,
             limits,
             scrubber,
-            writing: Arc::default(),
+            usage: Arc::default(),
             shared: None,
             agent_of: Arc::new(|_| None),
             is_lasting: Arc::new(|_| false),
@@ -267,7 +272,7 @@ impl Outputs {
     ) -> Result<PathBuf, ToolError> {
         let (outputs, path) = (self.clone(), self.folder(thread).join(safe_name(name)));
         let path = blocking(move || {
-            let _writing = outputs.writing.lock();
+            let mut usage = outputs.usage.lock();
             let (folder, size) = (outputs.folder(thread), bytes.as_ref().len() as u64);
             let Limits { total_bytes, files, .. } = outputs.limits.of_uploads();
             let others = disk::upload_sizes(&folder, &path);
@@ -278,7 +283,7 @@ impl Outputs {
                     total_bytes >> 20
                 )));
             }
-            outputs.make_room(size);
+            outputs.make_room(&mut usage, thread, size)?;
             disk::write_upload(&folder, &path, bytes.as_ref()).map_err(failed)?;
             let source = Source { scrubber: outputs.scrubber.scoped([]), charset: None };
             outputs.sources.lock().insert(path.clone(), source);
@@ -293,14 +298,15 @@ impl Outputs {
         let name = self.unshared(to, &file.file_name().unwrap_or_default().to_string_lossy()).await;
         let outputs = self.clone();
         let path = blocking(move || {
-            let (source, scrubber) = (File::open(&file)?, outputs.sources.lock().get(&file).cloned());
-            let _writing = outputs.writing.lock();
-            outputs.make_room(source.metadata()?.len());
-            let path = disk::write(&outputs.folder(to), name, source)?;
+            let (source, scrubber) =
+                (File::open(&file).map_err(failed)?, outputs.sources.lock().get(&file).cloned());
+            let mut usage = outputs.usage.lock();
+            outputs.make_room(&mut usage, to, source.metadata().map_err(failed)?.len())?;
+            let path = disk::write(&outputs.folder(to), name, source).map_err(failed)?;
             outputs.sources.lock().extend(scrubber.map(|scrubber| (path.clone(), scrubber)));
-            Ok(path)
+            Ok::<_, ToolError>(path)
         });
-        let kept = SavedOutput { path: path.await.map_err(failed)?, is_redacted: false };
+        let kept = SavedOutput { path: path.await?, is_redacted: false };
         Ok(self.publish(to, kept).await.path)
     }
 
@@ -378,8 +384,8 @@ impl Outputs {
         }
         // Before the lock is taken, since a large file takes a while.
         let redacted = self.redact(source.by_ref().take(size)).map_err(failed)?;
-        let (_writing, folder, is_redacted) = (self.writing.lock(), self.folder(thread), redacted.is_some());
-        self.make_room(size);
+        let (mut usage, folder, is_redacted) = (self.usage.lock(), self.folder(thread), redacted.is_some());
+        self.make_room(&mut usage, thread, size)?;
         let written = match redacted {
             Some(copy) => disk::write(&folder, name, copy),
             None => source.rewind().and_then(|()| disk::write(&folder, name, source.take(size))),
@@ -403,9 +409,25 @@ impl Outputs {
         }
     }
 
-    /// Drops files until one more of `size` fits.
-    fn make_room(&self, size: u64) {
-        for path in &disk::surplus(&self.root, self.limits, size, &*self.is_lasting) {
+    /// Deletes files until one more of `size` fits, or else refuses that and deletes none.
+    fn make_room(&self, usage: &mut Option<Usage>, writer: ThreadId, size: u64) -> Result<(), ToolError> {
+        *usage = usage.map(|used| used.with(size)).filter(|used| used.fits(self.limits));
+        if usage.is_some() {
+            return Ok(());
+        }
+        let found = retention::surplus(&self.root, self.limits, writer, size, &*self.is_lasting);
+        let (surplus, used) = found.ok_or_else(|| {
+            ToolError::for_the_operator(format!(
+                "The file was not kept: the outputs are full of files from the last day ({} files or {} MiB). Move \
+                 or delete some from {}.",
+                self.limits.files,
+                self.limits.total_bytes >> 20,
+                self.root.display()
+            ))
+        })?;
+        *usage = Some(used);
+        for path in &surplus {
+            tracing::info!(?path, "an output is deleted to make room");
             self.sources.lock().remove(path);
             if let Err(error) = fs::remove_file(path) {
                 tracing::warn!(?path, %error, "an old output cannot be removed");
@@ -415,82 +437,10 @@ impl Outputs {
                 drop(fs::remove_file(agent_file(folder)));
             }
         }
+        Ok(())
     }
 }
 
 fn failed(error: io::Error) -> ToolError {
     ToolError::for_the_operator(format!("The file could not be kept: {error}."))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::{Duration, UNIX_EPOCH};
-
-    use super::*;
-
-    #[tokio::test]
-    async fn files_keep_apart_and_the_oldest_make_room() {
-        let root = tempfile::tempdir().unwrap();
-        let limits = Limits { file_bytes: 4, total_bytes: 8, files: 3 };
-        let outputs = Outputs::new(root.path().to_owned(), limits, Scrubber::default());
-        let mut paths = Vec::new();
-        for (age, (thread, size)) in [(1, 4), (2, 4), (2, 1), (2, 1), (2, 1)].into_iter().enumerate() {
-            let path = outputs.save(ThreadId(thread), "a.tar.gz", vec![0; size]).await.unwrap().path;
-            File::open(&path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(age as u64)).unwrap();
-            paths.push(path);
-        }
-        assert!(paths[2].ends_with("th2/a-2.tar.gz") && !outputs.folder(ThreadId(1)).exists());
-        let sizes = fs::read_dir(outputs.folder(ThreadId(2)))
-            .unwrap()
-            .map(|file| file.unwrap().metadata().unwrap().len());
-        assert_eq!(sizes.collect::<Vec<_>>(), [1, 1, 1]);
-        let error = outputs.save(ThreadId(1), "big", vec![0; 5]).await.unwrap_err();
-        assert!(error.message.contains("the limit is 4"), "{error}");
-    }
-
-    #[tokio::test]
-    async fn a_lasting_threads_newest_files_go_last() {
-        let root = tempfile::tempdir().unwrap();
-        let limits = Limits { files: 4, ..Limits::DEFAULT };
-        let outputs = Outputs::new(root.path().to_owned(), limits, Scrubber::default())
-            .sparing(|thread| thread == ThreadId(1));
-        let mut paths = Vec::new();
-        for (age, thread) in [1, 1, 1, 2, 2, 2].into_iter().enumerate() {
-            let path = outputs.save(ThreadId(thread), &format!("{age}.txt"), vec![0]).await.unwrap().path;
-            File::open(&path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(age as u64)).unwrap();
-            paths.push(path);
-        }
-        let kept: Vec<_> = paths.iter().map(|path| path.exists()).collect();
-        assert_eq!(kept, [false, true, true, false, true, true]);
-    }
-
-    #[tokio::test]
-    async fn uploads_have_a_quota_that_a_thread_s_other_files_do_not_use() {
-        let root = tempfile::tempdir().unwrap();
-        let limits = Limits { file_bytes: 8, total_bytes: 32, files: 8 };
-        let outputs = Outputs::new(root.path().to_owned(), limits, Scrubber::default());
-        outputs.save(ThreadId(1), "download", vec![0; 8]).await.unwrap();
-        let uploads = [(1, "a", 6), (1, "b", 3), (1, "a", 5), (1, "b", 3), (1, "c", 0), (2, "c", 8)];
-        let mut kept = Vec::new();
-        for (thread, name, size) in uploads {
-            kept.push(outputs.put(ThreadId(thread), name, vec![0u8; size]).await.is_ok());
-        }
-        assert_eq!(kept, [true, false, true, true, false, true]);
-    }
-
-    #[tokio::test]
-    async fn a_download_is_moved_in_without_its_secrets() {
-        let (root, scrubber) = (tempfile::tempdir().unwrap(), Scrubber::default());
-        scrubber.add(&"hunter22".into());
-        let download = root.path().join("partial");
-        fs::write(&download, "ada,hunter22").unwrap();
-        let outputs = Outputs::new(root.path().join("outputs"), Limits::DEFAULT, scrubber);
-        let SavedOutput { path, is_redacted } =
-            outputs.adopt(ThreadId(1), "hunter22.csv", download.clone(), None).await.unwrap();
-        assert!(is_redacted);
-        assert!(path.ends_with("th1/secret_.csv") && !download.exists(), "{path:?}");
-        assert_eq!(fs::read_to_string(path).unwrap(), "ada,[secret]");
-        let binary = outputs.save(ThreadId(1), "a.bin", b"hunter22\xff\0\0".into()).await.unwrap();
-        assert!(!binary.is_redacted && fs::read(binary.path).unwrap() == b"hunter22\xff\0\0");
-    }
 }
