@@ -40,12 +40,12 @@ pub(super) async fn forget(records: &Records, thread: &Caller) -> Result<(), Sto
     if thread.grants.allow_times.is_some() { records.delete::<Spent>(thread.id).await } else { Ok(()) }
 }
 
-/// The caller's first ancestor. `None` if one of them has ended.
+/// The thread that keeps the caller's count. `None` if it, or one on the way to it, has ended.
 async fn root_of(records: &Records, caller: &Caller) -> Result<Option<ThreadId>, StoreError> {
-    let (mut root, mut parent) = (caller.id, caller.parent);
+    let (mut root, mut parent) = (caller.id, caller.parent.or(caller.spends_from));
     while let Some(id) = parent {
         let Some(record) = records.get::<ThreadRecord>(id).await? else { return Ok(None) };
-        (root, parent) = (id, record.info.parent);
+        (root, parent) = (id, record.info.parent.or(record.info.spends_from));
     }
     Ok(Some(root))
 }

@@ -59,6 +59,9 @@ pub struct ThreadInfo {
     /// The project key that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub issuer: Option<ThreadId>,
+    /// The thread whose count of `--allow-times` it spends from, as the rows of a batch do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spends_from: Option<ThreadId>,
     /// The schedule that it keeps, which ends with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schedule: Option<ScheduleRef>,

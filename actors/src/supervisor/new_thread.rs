@@ -72,6 +72,7 @@ impl CreateThread {
             fences: new.fence.into_iter().collect(),
             project_key: new.project_key,
             issuer: new.issuer,
+            spends_from: new.spends_from,
             schedule: new.schedule,
         })
     }

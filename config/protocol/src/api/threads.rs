@@ -29,6 +29,9 @@ pub struct NewThread {
     /// The project key that asked for it, which it is revoked with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issuer: Option<ThreadId>,
+    /// The thread whose count of `allow_times` it spends from, in place of a count of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spends_from: Option<ThreadId>,
     /// Its granted and trusted sites count only inside these patterns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fence: Option<Vec<SitePattern>>,

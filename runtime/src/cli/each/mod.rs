@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tabherd_client::home::Home;
-use tabherd_client::{Operator, asked_to_exit, output};
+use tabherd_client::{HeldThread, Operator, asked_to_exit, output};
 use tabherd_protocol::api::nodes::Node;
 use tabherd_protocol::api::runs::NewRun;
 use tabherd_protocol::api::threads::NewThread;
@@ -65,11 +65,17 @@ struct Batch<'a> {
     looks_up: Cell<bool>,
 }
 
-pub async fn run(home: &Home, flags: EachFlags, template: Template, as_json: bool) -> Result<ExitCode> {
+pub async fn run(home: &Home, flags: EachFlags, mut template: Template, as_json: bool) -> Result<ExitCode> {
     let file = flags.file.unwrap_or_default();
     let rows = rows::read(&file, &template.order).await?;
     let nodes: Vec<Node> = Operator::connect(home).await?.get("/nodes").await?;
     let jobs = flags.jobs.map_or(JOBS_PER_NODE * nodes.len().max(1), usize::from).min(rows.len());
+    // A row that acts ends its thread, so the count needs one that lasts.
+    let counter = match template.thread.grants.allow_times {
+        Some(_) => Some(HeldThread::start(home, template.thread.clone()).await?),
+        None => None,
+    };
+    template.thread.spends_from = counter.as_ref().map(|thread| thread.credential.id);
     let batch = Batch {
         home,
         template: &template,
@@ -94,6 +100,9 @@ pub async fn run(home: &Home, flags: EachFlags, template: Template, as_json: boo
         ended = working => ended.into_iter().collect(),
         interrupted = interrupted => interrupted,
     };
+    if let Some(counter) = counter {
+        counter.end().await;
+    }
     let tally = batch.printer.finish();
     if tally.left > 0 {
         if tally.done + tally.failed > 0 {

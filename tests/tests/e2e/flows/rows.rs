@@ -63,6 +63,20 @@ async fn a_killed_batch_goes_on_without_repeating_a_row_that_acted() {
 }
 
 #[tokio::test]
+async fn allow_times_counts_the_changes_of_all_rows() {
+    let (site, model) = (shop().await, clerk().await);
+    let daemon = model.daemon().await;
+    let file = daemon.scratch().join("rows.csv");
+    fs::write(&file, "part\nbolt\nnut\npin\ncog\n").unwrap();
+    site.page_at("/form", &FORM.replace("Order", "Save").replace("/order", "/notes"));
+    site.page_at("/notes", "<h1>Noted</h1>");
+    let flags = ["--each", file.to_str().unwrap(), "--allow", "edit", "--allow-times", "2"];
+    let ended = daemon.try_cli(&borrowed(&command(&site, ORDER, &[&flags, GRANTED].concat())), "").await;
+    assert_eq!((ended.code, site.hits("/notes").len()), (Some(1), 2), "{ended:?}");
+    assert!(daemon.list("token").await.is_empty());
+}
+
+#[tokio::test]
 async fn a_look_up_is_read_anew_for_another_schema() {
     let (site, model) = (shop().await, clerk().await);
     let daemon = model.daemon().await;
