@@ -181,7 +181,8 @@ impl Policy<'_> {
         let inside = self.fence.is_none_or(|fence| fence.lists.iter().all(|list| among(list)));
         let inherited = self.fence.is_some_and(|fence| fence.inherited.contains(origin));
         if inside && among(&self.grants.test_sites) {
-            Standing::Test
+            // Changes go unnoticed on a test site, so they could not be refused.
+            if self.grants.read_only { Standing::Granted } else { Standing::Test }
         } else if self.trusted.contains(origin) || inside && (inherited || among(&self.grants.sites)) {
             Standing::Granted
         } else {

@@ -122,6 +122,8 @@ async fn read_only_refuses_changes_and_still_asks_for_a_site() {
     let bob = daemon.agent("bob", &["--read-only"]).await;
     daemon.allow(&bob, bob.navigate(&app(&daemon.site)).await, "site").await.ok();
     click(&bob, "Save").await.refused("not_allowed");
+    let tester = start(&daemon, &["--read-only", "--test-site", "local"]).await;
+    click(&tester, "Save").await.refused("not_allowed");
 }
 
 #[tokio::test]
