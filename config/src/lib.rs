@@ -32,7 +32,7 @@ pub use keys::{Chord, Modifiers};
 pub use origin::{Origin, OriginError, Resolved, is_private_address};
 pub use process_lock::ProcessLock;
 pub use program::this_program;
-pub use scrub::{MASK, Recipient, Scrubber, is_secret_name, mask_named_secrets};
+pub use scrub::{MASK, Recipient, Scrubber, is_named_secret, is_secret_name, mask_named_secrets};
 pub use settings::Settings;
 pub use site::{SitePattern, SitePatternError};
 pub use viewport::Viewport;

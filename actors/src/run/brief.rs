@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tabherd_config::text::{excerpt, percent_encoded};
-use tabherd_config::{MASK, Scrubber, ToolError, invalid, is_secret_name};
+use tabherd_config::{MASK, Scrubber, ToolError, invalid, is_named_secret, is_secret_name};
 use tabherd_flow::variables::{Variable, Variables, names_in};
 use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun};
 
 /// The limit is far more than a goal needs, and a goal is sent with every request.
 const MAX_GOAL_BYTES: usize = 32_000;
-/// The length of a card's security code. Masking anything shorter, as in `cookies=no`, would garble the result.
-const MIN_SECRET_CHARS: usize = 3;
 
 const ROLE: &str = "\
 You carry out one task for another agent, which cannot answer questions. Work with the tools, then call finish; \
@@ -88,7 +86,7 @@ pub(super) fn shown_goal(order: &NewRun) -> String {
 /// Adds to `secrets` the values of the run's variables that have secret names.
 pub(super) fn add_secrets(order: &NewRun, secrets: &Scrubber) {
     for (name, value) in &order.vars {
-        if is_secret_name(name) && value.trim().chars().count() >= MIN_SECRET_CHARS {
+        if is_named_secret(name, value) {
             secrets.add(&value.clone().into());
         }
     }

@@ -123,7 +123,8 @@ fn variables_stay_text_in_an_address() {
 
 #[test]
 fn a_value_too_short_for_a_secret_garbles_no_result() {
-    let vars = [("cookies", "no"), ("pin", "1"), ("cvv", "737")].map(|(name, it)| (name.into(), it.into()));
+    let vars = [("cookies", "note"), ("max_tokens", "203"), ("pin", "1"), ("cvv", "737")]
+        .map(|(name, it)| (name.into(), it.into()));
     let secrets = tabherd_config::Scrubber::default();
     brief::add_secrets(&NewRun { vars: vars.into(), ..NewRun::default() }, &secrets);
     assert_eq!(secrets.scrub("note 2031: 737"), "note 2031: [secret]");

@@ -21,7 +21,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use self::finder::{Finder, find};
-pub use self::named::{is_secret_name, mask_named_secrets};
+pub use self::named::{is_named_secret, is_secret_name, mask_named_secrets};
 use crate::Origin;
 
 /// What stands where a secret was.

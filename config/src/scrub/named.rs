@@ -8,13 +8,10 @@ const MAX_ATTRIBUTES: usize = 64;
 /// The attributes that say what a field is for.
 const NAMING_ATTRIBUTES: [&str; 4] = ["type", "name", "id", "autocomplete"];
 
-/// These mark a name wherever they stand in it.
-const STEMS: [&str; 18] = [
-    "passw",
-    "passphrase",
-    "passcode",
-    "pwd",
-    "secret",
+/// These mark a name wherever they stand in it. A person chooses such a secret, or reads it off a card.
+const STEMS: [&str; 8] = ["passw", "passphrase", "passcode", "pwd", "secret", "credential", "cvv", "cvc"];
+/// As [`STEMS`], for the secrets that a program makes, which are never short.
+const GENERATED_STEMS: [&str; 10] = [
     "token",
     "csrf",
     "xsrf",
@@ -22,19 +19,29 @@ const STEMS: [&str; 18] = [
     "apikey",
     "privatekey",
     "authorization",
-    "credential",
     "cookie",
     "sessionid",
     "sessid",
-    "cvv",
-    "cvc",
 ];
+/// The length of a card's security code.
+const MIN_CHOSEN_CHARS: usize = 3;
+const MIN_GENERATED_CHARS: usize = 8;
 /// These do so only at the end of one of its words.
 const ENDINGS: [&str; 3] = ["pass", "otp", "jwt"];
 const WORDS: [&str; 4] = ["pin", "pw", "sid", "auth"];
 
 /// Whether a field, a parameter or a header of that name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
+    min_secret_chars(name).is_some()
+}
+
+/// Whether a value under that name can be a secret. Masking that of `max_tokens=100` would garble other text.
+pub fn is_named_secret(name: &str, value: &str) -> bool {
+    min_secret_chars(name).is_some_and(|least| value.trim().chars().count() >= least)
+}
+
+/// How long the secret is at least that a name stands for, if it stands for one.
+fn min_secret_chars(name: &str) -> Option<usize> {
     let mut spaced = String::new();
     for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
         if before.is_lowercase() && letter.is_uppercase() {
@@ -43,10 +50,12 @@ pub fn is_secret_name(name: &str) -> bool {
         spaced.push(if letter.is_ascii_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
     }
     let joined = spaced.replace(' ', "");
-    STEMS.iter().any(|stem| joined.contains(stem))
-        || spaced
-            .split(' ')
-            .any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|end| word.ends_with(end)))
+    let has_any = |stems: &[&str]| stems.iter().any(|stem| joined.contains(stem));
+    let is_marked = |word: &str| WORDS.contains(&word) || ENDINGS.iter().any(|end| word.ends_with(end));
+    match has_any(&STEMS) || spaced.split(' ').any(is_marked) {
+        true => Some(MIN_CHOSEN_CHARS),
+        false => has_any(&GENERATED_STEMS).then_some(MIN_GENERATED_CHARS),
+    }
 }
 
 /// Masks the values of secret names in a query, a form, JSON or markup, and leaves all else as it is written.

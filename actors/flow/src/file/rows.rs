@@ -159,7 +159,8 @@ fn table(text: &str) -> FileResult<Vec<Row>> {
         let named = header.iter().zip(cells).filter(|(name, _)| !name.is_empty());
         Ok(Row { line: *line, values: named.map(|(name, cell)| (name.clone(), cell.clone())).collect() })
     };
-    records.iter().filter(|(_, cells)| cells != header).map(row).collect()
+    // An export may repeat its header on each page. In a single column that could as well be a value.
+    records.iter().filter(|(_, cells)| needed < 2 || cells != header).map(row).collect()
 }
 
 #[cfg(test)]

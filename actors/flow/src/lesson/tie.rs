@@ -313,8 +313,8 @@ impl Search<'_> {
 fn column<'p>(wording: &Wording, page: &'p Page, at: usize) -> Option<&'p str> {
     let header = &page.texts[page.lines[page.line_of(at).header?].texts.clone()];
     let is_pairs = header.iter().any(|cell| cell.words.ends_with(':'));
-    page.column(at)
-        .filter(|title| !is_pairs && (!title.starts_with(char::is_numeric) || wording.is_in_task(title)))
+    let is_amount = |title: &str| title.chars().find(|it| it.is_alphanumeric()).is_some_and(char::is_numeric);
+    page.column(at).filter(|title| !is_pairs && (!is_amount(title) || wording.is_in_task(title)))
 }
 
 /// The place of a text that a variable names.
