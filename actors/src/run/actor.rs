@@ -209,6 +209,8 @@ impl RunContext {
         {
             tracing::warn!(reason = error.message, "a run's approval cannot be opened again");
         }
+        let secrets = Arc::new(self.run.secrets.clone());
+        self.infra.audit.redact_with(worker.id, &secrets);
         self.infra.activity.history.redact_with(worker, self.run.secrets.clone());
         files::fetch_inputs(self).await;
         if self.run.terms.is_program {

@@ -13,10 +13,11 @@ mod tests;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, Effect, GateId, Origin, Scrubber, Settings, TabId, ThreadId};
@@ -120,7 +121,10 @@ pub struct Audit {
     jobs: mpsc::Sender<Job>,
     lost: Arc<AtomicU64>,
     shared: Option<AuditStream>,
+    thread_secrets: Arc<Mutex<Vec<ThreadSecrets>>>,
 }
+
+type ThreadSecrets = (ThreadId, Weak<Scrubber>);
 
 impl Audit {
     /// The most entries that a search gives. More would take the daemon past its memory.
@@ -148,10 +152,23 @@ impl Audit {
         {
             tracing::error!(%error, "the audit log cannot be written");
         }
-        Self { folder, jobs, lost, shared }
+        Self { folder, jobs, lost, shared, thread_secrets: Arc::default() }
     }
 
-    pub fn record(&self, entry: Entry) {
+    /// Also masks `secrets` in one thread's records, for as long as the caller keeps them.
+    pub fn redact_with(&self, thread: ThreadId, secrets: &Arc<Scrubber>) {
+        let mut all = self.thread_secrets.lock();
+        all.retain(|(_, secrets)| secrets.strong_count() > 0);
+        all.push((thread, Arc::downgrade(secrets)));
+    }
+
+    pub fn record(&self, mut entry: Entry) {
+        let is_own = |(thread, _): &&ThreadSecrets| Some(*thread) == entry.thread;
+        let own: Vec<_> =
+            self.thread_secrets.lock().iter().filter(is_own).flat_map(|it| it.1.upgrade()).collect();
+        for text in [&mut entry.url, &mut entry.subject, &mut entry.note].into_iter().flatten() {
+            own.iter().for_each(|secrets| secrets.scrub_in_place(text));
+        }
         if self.jobs.try_send(Job::Write(SystemTime::now(), Box::new(entry))).is_err() {
             self.lost.fetch_add(1, Ordering::Relaxed);
         }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use schemars::JsonSchema;
@@ -76,9 +77,16 @@ pub struct RemoteFound {
     pub browser: String,
 }
 
+/// Less than the console waits for an answer.
+const TEST_TIMEOUT: Duration = Duration::from_secs(45);
+
 async fn test_remote(Body(RemoteToTest { address }): Body<RemoteToTest>) -> ApiResult<RemoteFound> {
     let address: DebugAddress = address.parse().map_err(ApiError::invalid)?;
-    let version = Chromium::connect(&address).await?.version().await;
+    let unanswered =
+        |_| ApiError::invalid(format!("{address} gave no answer; if that browser asks, press Allow"));
+    let connected =
+        tokio::time::timeout(TEST_TIMEOUT, Chromium::connect(&address)).await.map_err(unanswered)?;
+    let version = connected?.version().await;
     let browser =
         version.map_err(|_| ApiError::invalid(format!("what answers at {address} is not a browser")))?;
     Ok(Json(RemoteFound { browser }))

@@ -274,7 +274,9 @@ async fn a_secret_variable_is_masked_during_its_run_and_in_all_that_it_leaves() 
     let daemon = model.daemon().await;
     let token = daemon.token("boss", &[&["--can", "browser_use"], LOCAL].concat()).await;
     let api = ThreadApi::of(&daemon, &token.token);
-    let new = json!({"goal": "Send ${password}", "url": site.origin(), "vars": {"password": "tulip-42x"}});
+    site.page_at("/for/tulip-42x", SEARCH);
+    let url = format!("{}/for/${{password}}", site.origin());
+    let new = json!({"goal": "Send ${password}", "url": url, "vars": {"password": "tulip-42x"}});
     api.json("POST /v1/runs", new).await;
     tabherd_tests::eventually("it has searched", async || model.asked().len() == 2).await;
     let during = api.json("GET /v1/runs/r1", "").await;
@@ -283,7 +285,8 @@ async fn a_secret_variable_is_masked_during_its_run_and_in_all_that_it_leaves() 
     word.notify_one();
     let after = api.json("GET /v1/runs/r1?wait_ms=45000", "").await;
     assert_eq!(after["run"]["result"], json!({"sent": "[secret]"}));
-    for text in [during.to_string(), exported, after.to_string(), daemon.cli(&["export", "r1"]).await] {
+    let (kept, audit) = (daemon.cli(&["export", "r1"]).await, daemon.cli(&["audit", "--json"]).await);
+    for text in [during.to_string(), exported, after.to_string(), kept, audit] {
         assert!(text.contains("secret") && !text.contains("tulip"), "{text}");
     }
 }
