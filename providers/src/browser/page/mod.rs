@@ -280,8 +280,17 @@ impl Shared {
 
     /// Awaits an answer from the page, unless the page dies, hangs or starts waiting for someone.
     async fn answer<T>(&self, answer: impl Future<Output = PageResult<T>>) -> PageResult<T> {
+        self.answer_within(HANG_TIMEOUT, answer).await
+    }
+
+    /// As `answer`, for work that may take up to `timeout` in a page that has not hung.
+    async fn answer_within<T>(
+        &self,
+        timeout: Duration,
+        answer: impl Future<Output = PageResult<T>>,
+    ) -> PageResult<T> {
         let mut answer = pin!(answer);
-        let mut deadline = Instant::now() + HANG_TIMEOUT;
+        let mut deadline = Instant::now() + timeout;
         loop {
             let changed = self.changed.notified();
             let blocked = self.check();
@@ -299,7 +308,7 @@ impl Shared {
                 () = sleep_until(deadline + lifecycle::navigation::NAVIGATION_TIMEOUT) => return Err(self.abort_loading()),
             }
             if fetching && !self.state().frames.main().is_some_and(|main| main.is_fetching()) {
-                deadline = Instant::now() + HANG_TIMEOUT;
+                deadline = Instant::now() + timeout;
             }
         }
     }

@@ -30,6 +30,8 @@ pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
 const FOREIGN_SITE: &str = "http://tabherd.localhost";
 /// How long reading storage may take. A page can hold up a database for ever without having hung.
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long putting an origin's storage back may take. Only our own script runs meanwhile.
+const SEED_TIMEOUT: Duration = Duration::from_secs(45);
 /// A brief reading leaves out values that are longer.
 const MAX_BRIEF_VALUE: usize = 16 << 10;
 
@@ -207,7 +209,7 @@ impl Page {
         let (session, _) = self.0.world_of(document)?;
         // The browser would send all of it back.
         session.post(dom_storage::DisableParams {});
-        let written = self.0.answer(self.0.evaluate_raw(document, &seed.script)).await;
+        let written = self.0.answer_within(SEED_TIMEOUT, self.0.evaluate_raw(document, &seed.script)).await;
         session.post(dom_storage::EnableParams {});
         serde_json::from_str(written?.get()).map_err(script_failure)
     }
