@@ -23,7 +23,7 @@ pub struct GrantFlags {
     /// How many changes --allow covers, for the thread and its children together
     #[arg(long, value_name = "N")]
     allow_times: Option<NonZeroU32>,
-    /// Refuse every change that would ask; on a test site nothing asks, so nothing is refused
+    /// Refuse every change that would ask, also on a test site
     #[arg(long)]
     read_only: bool,
     /// The project that the thread belongs to
