@@ -20,7 +20,7 @@ use super::launch::{Launched, Process, explain, launch};
 use super::locate::locate;
 use super::page::{Attached, NetworkEvent, Shared, auto_attach, intercept_worker_messages};
 use super::popups::PopupGuard;
-use super::workers::{Workers, watch_file_writes};
+use super::workers::{Workers, pause_before_script, resume_after_hooks, watch_file_writes};
 use super::{LaunchOptions, PageError, PageLoss, PageResult, watchdog};
 
 /// Long enough for a first start from a cold disk on a busy machine.
@@ -204,8 +204,8 @@ impl Chromium {
         let Some(worker) = self.targets.lock().workers.of_session(session) else { return };
         worker.on_start(self.pages());
         session.post(fetch::EnableParams::default());
-        // For its sockets and files. It has no context yet, and gets a new one each time that it starts.
         session.post(runtime::EnableParams {});
+        pause_before_script(session);
         session.post(RunIfWaitingForDebuggerParams {});
     }
 
@@ -260,11 +260,12 @@ impl Listener for Chromium {
                 event.read().into_iter().for_each(|it| self.on_paused(session, it))
             }
             "Inspector.targetReloadedAfterCrash" => self.start_worker(session),
-            "Runtime.executionContextCreated" => {
+            "Debugger.paused" => {
                 if self.interceptor.get().is_some() {
                     intercept_worker_messages(session, false);
                 }
                 watch_file_writes(session);
+                resume_after_hooks(session);
             }
             "Runtime.bindingCalled" => {
                 let worker = self.targets.lock().workers.of_session(session);

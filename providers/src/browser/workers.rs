@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{ContinueRequestParams, FailRequestParams};
 use chromiumoxide_cdp::cdp::browser_protocol::network::ErrorReason;
+use chromiumoxide_cdp::cdp::js_protocol::debugger::SetInstrumentationBreakpointInstrumentation::BeforeScriptExecution;
+use chromiumoxide_cdp::cdp::js_protocol::debugger::{self, SetInstrumentationBreakpointParams};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{AddBindingParams, EvaluateParams};
 use serde::Deserialize;
 use tabherd_config::Origin;
@@ -16,7 +18,23 @@ use super::script::{FILE_WRITE_BINDING, FILE_WRITE_HOOK};
 use super::state::StorageKind;
 use super::{BrowserContext, Shared, TargetInfo, Unread};
 
-/// Has a worker that has just got its context report its writes to files.
+/// Has a worker that is about to start wait before its script, which `Debugger.paused` tells. That is the moment to add
+/// hooks: any earlier, its scope lacks most of what they wrap.
+pub(super) fn pause_before_script(worker: &Session) {
+    worker.post(debugger::EnableParams::default());
+    worker.post(SetInstrumentationBreakpointParams::new(BeforeScriptExecution));
+}
+
+/// Ends that wait once the scripts that were posted have run, since the command would overtake them.
+pub(super) fn resume_after_hooks(worker: &Session) {
+    let (hooked, worker) = (worker.send(EvaluateParams::new("0")), worker.clone());
+    tokio::spawn(async move {
+        drop(hooked.await);
+        worker.post(debugger::DisableParams {});
+    });
+}
+
+/// Has a worker report its writes to files.
 pub(super) fn watch_file_writes(worker: &Session) {
     worker.post(AddBindingParams::new(&*FILE_WRITE_BINDING));
     worker.post(EvaluateParams::new(&*FILE_WRITE_HOOK));

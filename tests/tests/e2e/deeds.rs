@@ -207,26 +207,44 @@ async fn a_binary_message_passes_after_a_search_only_if_nothing_waits_to_be_save
 }
 
 #[tokio::test]
-async fn a_service_worker_s_own_socket_is_held() {
+async fn the_socket_of_any_kind_of_worker_is_held() {
     let (address, messages) = socket_server().await;
     let (daemon, ada, _) = harmless("").await;
+    // It takes `send` in its first statement, so the gate has to be there before that.
     let worker = format!(
-        "onactivate = event => event.waitUntil(clients.claim());
-        onmessage = () => {{ const line = new WebSocket('{address}'); line.onopen = () => line.send('stock 0') }}"
+        "const {{send}} = WebSocket.prototype, streams = typeof WebSocketStream, kind = location.search.slice(1);
+        new BroadcastChannel(kind).onmessage = () => {{
+            const line = new WebSocket('{address}'); line.onopen = () => send.call(line, `${{kind}} ${{streams}}`) }};
+        fetch('/started?' + kind)"
     );
     daemon.site.route("/socket.js", move |_| {
         std::future::ready(([("content-type", "text/javascript")], worker.clone()))
     });
-    let html = "<button onclick=\"navigator.serviceWorker.controller.postMessage('go')\">Next</button>
-        <script>navigator.serviceWorker.oncontrollerchange = () => report('controlled');
-        navigator.serviceWorker.register('/socket.js')</script>";
-    let page = ada.goto(html).await;
-    daemon.site.expect(&["controlled"]).await;
-    ada.click(&page.ref_of("Next")).await;
-    let gate = daemon.late_gate().await;
-    assert!(messages.lock().unwrap().is_empty());
-    daemon.cli(&["approvals", "allow", &gate]).await;
-    eventually("it arrives", async || *messages.lock().unwrap() == ["stock 0"]).await;
+    daemon.site.route("/parent.js", async |_| {
+        ([("content-type", "text/javascript")], "self.child = new Worker('/socket.js?nested')")
+    });
+    daemon.site.route("/started", async |_| "");
+    let kinds = [
+        ("dedicated", "new Worker('/socket.js?dedicated')"),
+        ("module", "new Worker('/socket.js?module', {type: 'module'})"),
+        ("nested", "new Worker('/parent.js')"),
+        ("shared", "new SharedWorker('/socket.js?shared')"),
+        ("service", "navigator.serviceWorker.register('/socket.js?service')"),
+    ];
+    for (before, (kind, start)) in kinds.into_iter().enumerate() {
+        let html = format!(
+            "<button onclick=\"new BroadcastChannel('{kind}').postMessage('go')\">Next</button>
+            <script>const worker = {start}</script>"
+        );
+        let page = ada.goto(&html).await;
+        eventually("it runs", async || daemon.site.hits("/started").len() > before).await;
+        ada.click(&page.ref_of("Next")).await;
+        let gate = daemon.late_gate().await;
+        let arrived = || messages.lock().unwrap().contains(&format!("{kind} undefined"));
+        assert!(!arrived(), "{kind}");
+        daemon.cli(&["approvals", "allow", &gate]).await;
+        eventually("it arrives", async || arrived()).await;
+    }
 }
 
 #[tokio::test]

@@ -22,10 +22,11 @@ use crate::browser::page::bindings::add_binding;
 use crate::browser::page::emulation::Overrides;
 use crate::browser::page::frames::Frames;
 use crate::browser::page::network::log::SECRET_BINDING;
-use crate::browser::page::network::sockets::{WorkerListener, intercept_worker_messages};
+use crate::browser::page::network::sockets::WorkerListener;
 use crate::browser::page::read::toasts::TOAST_BINDING;
 use crate::browser::page::{Location, Ownership, Page, PageEvent, Shared, State, Target};
 use crate::browser::script::{ISOLATED_SCRIPT, MAIN_WORLD_HOOK, SAME_TAB_SCRIPT, WORLD};
+use crate::browser::workers::pause_before_script;
 use crate::browser::{BrowserContext, Interception, PageResult, RequestInterceptor};
 
 #[derive(Deserialize)]
@@ -205,8 +206,9 @@ impl Shared {
             }
             // This also gives its requests the network id that the `BrowserInterceptor` knows them by.
             worker.post(network_events());
-            if self.state().network.intercepts_writes() {
-                intercept_worker_messages(&worker, self.ownership != Ownership::Own);
+            if target_info.kind == "worker" && self.state().network.intercepts_writes() {
+                pause_before_script(&worker);
+                worker.post(auto_attach(&["worker"]));
             }
             return worker.post(RunIfWaitingForDebuggerParams {});
         }

@@ -8,7 +8,9 @@ use url::Url;
 
 use super::held::{Lifetime, Pause, Paused, StopLoading};
 use crate::browser::cdp::{Event, Listener, Session};
+use crate::browser::page::Ownership;
 use crate::browser::script::{SOCKET_BINDING, SOCKET_GATE};
+use crate::browser::workers::resume_after_hooks;
 use crate::browser::{Request, RequestKind, Shared};
 
 /// From now on the session's documents ask before they send. A `guest` page stops asking if no answer comes.
@@ -16,7 +18,7 @@ pub(crate) fn intercept_messages(session: &Session, guest: bool) {
     session.post(AddBindingParams::new(format!("{}{}", *SOCKET_BINDING, if guest { "Guest" } else { "" })));
 }
 
-/// The same for a worker, which has not been given the script.
+/// The same for a worker that waits before its script, and has not been given the gate.
 pub(crate) fn intercept_worker_messages(worker: &Session, guest: bool) {
     worker.post(EvaluateParams::new(&*SOCKET_GATE));
     intercept_messages(worker, guest);
@@ -102,7 +104,7 @@ impl Shared {
     }
 }
 
-/// Passes the socket messages and the requests of a page's own workers to that page, and none of their other events.
+/// Passes the socket messages, requests and nested workers of a page's own workers to that page, and no other events.
 pub struct WorkerListener(pub Weak<Shared>);
 
 impl Listener for WorkerListener {
@@ -110,10 +112,13 @@ impl Listener for WorkerListener {
         let Some(page) = self.0.upgrade() else { return };
         if event.method == "Runtime.bindingCalled" {
             page.on_socket_message(session, event);
+        } else if event.method == "Debugger.paused" {
+            intercept_worker_messages(session, page.ownership != Ownership::Own);
+            resume_after_hooks(session);
         } else if event.method == "Inspector.workerScriptLoaded" {
             page.update(|state| state.network.starting_workers.remove(&*session.id));
-        } else if event.method.starts_with("Network.") {
-            page.on_network(session, event);
+        } else if event.method.starts_with("Network.") || event.method.starts_with("Target.") {
+            page.event(session, event);
         }
     }
 }
