@@ -103,6 +103,7 @@ pub(crate) struct State {
     network: network::requests::NetworkState,
     settle: lifecycle::settle::SettleState,
     logs: read::console::Logs,
+    scanned_sheets: read::stylesheets::ScannedSheets,
     request_log: network::log::RequestLog,
     downloads: network::downloads::Downloads,
     uploads: input::upload::UploadState,

@@ -69,6 +69,7 @@ struct Envelope {
     title: String,
     scroll: Option<Point>,
     unsent_input: Option<bool>,
+    sheets: Option<serde_json::Map<String, Value>>,
 }
 
 pub(super) fn script_failure(what: impl std::fmt::Display) -> PageError {
@@ -219,6 +220,10 @@ impl Shared {
         state.frames.claim_refs(document, envelope.next_ref);
         if let Some((frame, unsent)) = state.frames.numbered_mut(document.frame).zip(envelope.unsent_input) {
             frame.unsent_input = unsent;
+        }
+        let origin = state.frames.holding(document).map(|frame| frame.origin.clone());
+        if let Some((origin, sheets)) = origin.zip(envelope.sheets) {
+            state.scanned_sheets.add(origin, sheets);
         }
         if envelope.cookies_changed {
             self.changes().mark_cookies();

@@ -143,3 +143,23 @@ async fn sections_that_fade_in_within_a_frame_are_read_and_the_page_stays_where_
         agent.click(&page.ref_of("Where")).await.shows("At0");
     }
 }
+
+#[tokio::test]
+async fn a_linked_sheet_s_words_show_on_each_page_also_once_it_has_changed() {
+    let agent = Tester::start().await;
+    let sheet = |caching, class| {
+        let css = format!(".{class}::after {{content: ' sold out'}}");
+        ([("content-type", "text/css"), ("cache-control", caching)], css)
+    };
+    agent.site.route("/kept.css", move |_| std::future::ready(sheet("max-age=600", 'a')));
+    let links = "<link rel=stylesheet href=/kept.css><link rel=stylesheet href=/edited.css>";
+    for (edited, plain) in [('b', 'c'), ('c', 'b')] {
+        agent.site.route("/edited.css", move |_| std::future::ready(sheet("no-store", edited)));
+        let page = agent.goto(&format!("{links}<p class=a>Tea a<p class=b>Tea b<p class=c>Tea c")).await;
+        page.shows("Tea a sold out")
+            .shows(&format!("Tea {edited} sold out"))
+            .lacks(&format!("Tea {plain} sold"));
+        read(&agent).await.shows("Tea a sold out").shows(&format!("Tea {edited} sold out"));
+    }
+    assert_eq!(agent.site.hits("/kept.css").len(), 1);
+}

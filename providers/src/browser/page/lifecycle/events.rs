@@ -185,7 +185,18 @@ impl Shared {
         });
         if context.name == WORLD {
             self.watch_files(|frame| frame.id == context.aux_data.frame_id);
+            self.recall_sheets(&context.aux_data.frame_id);
         }
+    }
+
+    fn recall_sheets(&self, frame_id: &str) -> Option<()> {
+        let (document, sheets) = {
+            let state = self.state();
+            let frame = state.frames.get(frame_id)?;
+            (frame.document()?, state.scanned_sheets.of(&frame.origin)?)
+        };
+        self.notify(document, "recallSheets", sheets);
+        Some(())
     }
 
     fn drop_worlds(&self, ended: impl Fn(&Session, &World) -> bool) {

@@ -105,6 +105,7 @@ impl Page {
                 network: Default::default(),
                 settle: Default::default(),
                 logs: Default::default(),
+                scanned_sheets: Default::default(),
                 request_log: Default::default(),
                 downloads: Default::default(),
                 uploads: Default::default(),

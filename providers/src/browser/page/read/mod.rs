@@ -10,6 +10,7 @@ pub mod requests;
 pub mod screencast;
 pub mod screenshot;
 pub mod snapshot;
+pub mod stylesheets;
 pub mod toasts;
 pub mod typed_secrets;
 mod unanswered;

@@ -1,5 +1,6 @@
 // The methods that the daemon calls in a document. This runs in an isolated world, out of the page's reach.
 
+import { recallSheets, takeScannedSheets } from "./dom/stylesheets.js";
 import { pointThroughFrame } from "./actions/actionability.js";
 import { beforeDrop, beforePress, beforeReturn, dragOutcome, guardSecretDrags, holdPress } from "./actions/drag.js";
 import { acceptHoverEffects, hoverHolder } from "./actions/hover_effects.js";
@@ -240,6 +241,7 @@ const NOTICES = {
   restorePage,
   ruleOutClosedRoots,
   answerPasskey,
+  recallSheets,
   addStyle({ css }) {
     const sheet = new CSSStyleSheet();
     sheet.replaceSync(css);
@@ -276,7 +278,13 @@ export function install(channel) {
       reported.cookiesChanged = false;
       const title = withoutSecrets(document.title.slice(0, 5000));
       const pageInfo = { title, ...(looks && { scroll: { x: scrollX, y: scrollY }, unsentInput: hasUnsentInput() }) };
-      return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, ...pageInfo });
+      return JSON.stringify({
+        ...answer,
+        nextRef: refCounter.next,
+        cookiesChanged,
+        sheets: takeScannedSheets(),
+        ...pageInfo,
+      });
     },
 
     notices: NOTICES,

@@ -29,6 +29,23 @@ const noFindings = () => ({ hover: [], worded: [], parted: [], positioned: [] })
 /** @type {WeakMap<CSSStyleSheet, Findings & {rules: number}>} */
 const scannedSheets = new WeakMap();
 
+/** @typedef {Record<string, {version: string, findings: Findings}>} LinkedSheets By address. */
+const MAX_REPORTED_SELECTORS = 2000;
+/** What earlier documents of this origin found. @type {LinkedSheets} */
+let recalled = {};
+/** @type {LinkedSheets | undefined} */
+let unreported;
+
+/** @param {LinkedSheets} sheets */
+export const recallSheets = (sheets) => (recalled = sheets);
+
+/** The linked sheets that have been scanned since the last call, for the daemon to pass on to later documents. */
+export function takeScannedSheets() {
+  const sheets = unreported;
+  unreported = undefined;
+  return sheets;
+}
+
 export function scanStylesheets() {
   const sheets = new Set(allRoots().flatMap((root) => [...root.styleSheets, ...root.adoptedStyleSheets]));
   const findings = [...sheets].map(findingsIn);
@@ -44,8 +61,7 @@ function findingsIn(sheet) {
   try {
     const known = scannedSheets.get(sheet);
     if (known?.rules === sheet.cssRules.length) return known;
-    const findings = { ...noFindings(), rules: sheet.cssRules.length };
-    scanRules(sheet.cssRules, "", findings);
+    const findings = { ...recallOrScan(sheet), rules: sheet.cssRules.length };
     scannedSheets.set(sheet, findings);
     return findings;
   } catch {
@@ -54,13 +70,31 @@ function findingsIn(sheet) {
   }
 }
 
-/** @param {CSSRuleList} rules @param {string} outer The selector of the rule that they are nested in. @param {Findings} findings */
+/** An earlier document's findings hold if the sheet has come from the browser's cache, and no script has added rules.
+ * @param {CSSStyleSheet} sheet @returns {Findings} */
+function recallOrScan({ href, cssRules }) {
+  const fetched = /** @type {(PerformanceResourceTiming & {deliveryType: string}) | undefined} */ (
+    performance.getEntriesByName(href ?? "", "resource").at(-1)
+  );
+  const version = `${fetched?.decodedBodySize} ${cssRules.length}`;
+  if (href && fetched?.deliveryType === "cache" && recalled[href]?.version === version) return recalled[href].findings;
+  const findings = noFindings();
+  const hasImports = scanRules(cssRules, "", findings);
+  if (href && fetched && !hasImports && Object.values(findings).flat().length <= MAX_REPORTED_SELECTORS)
+    (unreported ??= {})[href] = { version, findings };
+  return findings;
+}
+
+/** Says whether they import another sheet.
+ * @param {CSSRuleList} rules @param {string} outer The selector of the rule that they are nested in. @param {Findings} findings */
 function scanRules(rules, outer, findings) {
+  let hasImports = false;
   // An app has tens of thousands of rules, and each part of one that is read is a new object.
   for (let at = 0, count = rules.length; at < count; at++) {
     const rule = /** @type {CSSStyleRule} */ (rules[at]);
     const own = rule.selectorText;
     if (own === undefined && rule instanceof CSSImportRule && rule.styleSheet) {
+      hasImports = true;
       const imported = findingsIn(rule.styleSheet);
       for (const kind of FINDING_KINDS) findings[kind].push(...imported[kind]);
     }
@@ -71,6 +105,7 @@ function scanRules(rules, outer, findings) {
     const nested = rule.cssRules;
     if (nested?.length && !(rule instanceof CSSKeyframesRule)) scanRules(nested, selector, findings);
   }
+  return hasImports;
 }
 
 /** @param {string} selector @param {CSSStyleDeclaration} style @param {Findings} findings */
