@@ -231,6 +231,9 @@ async fn the_socket_of_any_kind_of_worker_is_held() {
         ("shared", "new SharedWorker('/socket.js?shared')"),
         ("service", "navigator.serviceWorker.register('/socket.js?service')"),
     ];
+    // A socket that closes leaves an empty message.
+    let arrived = || messages.lock().unwrap().iter().filter(|it| !it.is_empty()).cloned().collect::<Vec<_>>();
+    let mut allowed = Vec::<String>::new();
     for (before, (kind, start)) in kinds.into_iter().enumerate() {
         let html = format!(
             "<button onclick=\"new BroadcastChannel('{kind}').postMessage('go')\">Next</button>
@@ -240,10 +243,10 @@ async fn the_socket_of_any_kind_of_worker_is_held() {
         eventually("it runs", async || daemon.site.hits("/started").len() > before).await;
         ada.click(&page.ref_of("Next")).await;
         let gate = daemon.late_gate().await;
-        let arrived = || messages.lock().unwrap().contains(&format!("{kind} undefined"));
-        assert!(!arrived(), "{kind}");
+        assert_eq!(arrived(), allowed, "{kind}");
         daemon.cli(&["approvals", "allow", &gate]).await;
-        eventually("it arrives", async || arrived()).await;
+        allowed.push(format!("{kind} undefined"));
+        eventually("it arrives", async || arrived() == allowed).await;
     }
 }
 
