@@ -99,6 +99,7 @@ impl History {
             history.arrive(step.tab, &step.before);
         }
         step.redact(&history.secrets);
+        step.redact(caller.secrets());
         history.bytes += bytes;
         history.steps.push_back(Kept { step, at: now_millis(), bytes });
         while history.steps.len() > MAX_STEPS || history.bytes > MAX_STEP_BYTES {

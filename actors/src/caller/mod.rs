@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tabherd_config::{
-    AgentName, Capability, ErrorCode, Grants, ProcessLock, RunId, SitePattern, ThreadId, ToolError,
+    AgentName, Capability, ErrorCode, Grants, ProcessLock, RunId, Scrubber, SitePattern, ThreadId, ToolError,
 };
 use tabherd_protocol::api::schedules::ScheduleRef;
 use tabherd_providers::browser::Clipboard;
@@ -89,6 +89,7 @@ struct Shared {
     clipboard: Mutex<Clipboard>,
     has_connected: AtomicBool,
     sent_forms: SentForms,
+    secrets: Arc<Scrubber>,
     stopped: watch::Sender<bool>,
     revoked: CancellationToken,
     /// Follows `revoked`, once the store knows.
@@ -122,6 +123,7 @@ impl Caller {
             clipboard: Mutex::default(),
             has_connected: AtomicBool::new(false),
             sent_forms: SentForms::default(),
+            secrets: Arc::default(),
             stopped: watch::Sender::new(stopped),
             revoked,
             retired,
@@ -158,6 +160,12 @@ impl Caller {
 
     pub(crate) fn has_connected(&self) -> bool {
         self.0.has_connected.load(Ordering::Relaxed)
+    }
+
+    /// What the operator has named as secret, such as a farm's variables. The thread's own replies show them, but
+    /// its records and the models of its runs do not.
+    pub fn secrets(&self) -> &Arc<Scrubber> {
+        &self.0.secrets
     }
 
     pub fn is_stopped(&self) -> bool {

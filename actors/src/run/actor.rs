@@ -184,15 +184,15 @@ impl RunContext {
         self.run.change(&self.runs, change);
     }
 
-    /// A text for the report: without saved secrets, and without the run's secret variables.
+    /// A text for the report: without saved secrets, its owner's, and the run's secret variables.
     pub fn scrub(&self, text: &str) -> String {
-        self.run.secrets.scrub(&self.infra.scrubber.scrub(text)).into()
+        self.run.secrets.scrub(&self.run.withheld.scrub(&self.infra.scrubber.scrub(text))).into()
     }
 
     /// Puts into the report where a reply says that the run is.
     pub fn note_place(&self, run: &mut RunView, reply: &Reply) {
         let Some(url) = reply.url() else { return };
-        run.url = Some(self.run.secrets.scrub(url).into());
+        run.url = Some(self.scrub(url));
         note_site(run, Origin::of_address(url));
     }
 

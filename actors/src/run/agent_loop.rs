@@ -187,7 +187,10 @@ impl<'a> AgentLoop<'a> {
     fn toolset(&self, model: &Model) -> Toolset {
         let mut toolset = self.context.infra.calls.toolset(self.worker);
         toolset.tools.retain(|tool| match tool.name {
-            "browser_screenshot" | "browser_action" => model.takes_images(),
+            // A picture cannot be redacted.
+            "browser_screenshot" | "browser_action" => {
+                model.takes_images() && self.context.run.withheld.is_empty()
+            }
             message::ASK => !self.context.runs.any_order_above(self.worker.id, |order| order.unattended),
             "browser_record" => !self.context.run.terms.order.record,
             _ => true,
@@ -238,8 +241,8 @@ impl<'a> AgentLoop<'a> {
         let (opening, used) = (transcript.opening(), *context.run.used.lock());
         let is_offered = |tool: &&ToolSpec| tool.name == FINISH || !self.machine.is_to_finish();
         let tools: Vec<_> = toolset.tools.iter().filter(is_offered).cloned().collect();
-        let prompt =
-            Prompt { system: &toolset.instructions, tools: &tools, messages: transcript.messages(&opening) };
+        let (messages, withheld) = (transcript.messages(&opening), &context.run.withheld);
+        let prompt = Prompt { system: &toolset.instructions, tools: &tools, messages, withheld };
         // The journal is written while the model answers.
         let (turn, stored) =
             tokio::join!(model.ask(&prompt), self.journal.flush(&context.infra.sealed, used));

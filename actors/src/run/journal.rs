@@ -30,6 +30,9 @@ pub(super) struct RunSpec {
     /// Of a follow-up, the request that its conversation began with.
     #[serde(default)]
     pub first_order: Option<Box<NewRun>>,
+    /// Its owner's secrets, which the model is not shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
 }
 
 impl RunSpec {

@@ -39,6 +39,8 @@ pub(super) struct RunState {
     /// The values of its variables that have secret names. They are kept out of the daemon's own scrubber, with
     /// which an agent could hide any text from approvals and the audit log.
     pub secrets: Scrubber,
+    /// [`RunSpec::withheld`].
+    pub withheld: Scrubber,
     /// It was read from the store, so it may have begun on another node.
     pub was_loaded: bool,
     pub progress: watch::Sender<Progress>,
@@ -56,9 +58,12 @@ impl RunState {
         let secrets = Scrubber::default();
         brief::add_secrets(terms.first_order(), &secrets);
         brief::add_secrets(&terms.order, &secrets);
+        let withheld = Scrubber::default();
+        terms.withheld.iter().for_each(|secret| withheld.add(&secret.as_str().into()));
         Arc::new(Self {
             id: progress.run.id,
             secrets,
+            withheld,
             progress: watch::Sender::new(progress),
             cancelled: CancellationToken::new(),
             used: Mutex::default(),

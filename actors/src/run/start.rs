@@ -84,6 +84,10 @@ pub(crate) async fn register(
         (Err(_), Some(FlowStatus::Replayed)) if order.model.is_none() => ("default", false, usize::MAX),
         (model, _) => model?,
     };
+    let withheld = owner.secrets().exposed();
+    if is_program && !withheld.is_empty() {
+        return Err(invalid("Secrets cannot be kept from a coding agent. Use a model."));
+    }
     let limits = &settings.values.runs;
     let above = owner.run.and_then(|id| runs.get(id));
     let depth = runs.depth_of(owner) + 1;
@@ -161,7 +165,8 @@ pub(crate) async fn register(
     };
     let root = above.map_or(id, |above| above.terms.root);
     let first_order = former.as_ref().map(|former| Box::new(former.terms.first_order().clone()));
-    let terms = RunSpec { order, root, depth, is_program, context_bytes, starts_on_a_page, first_order };
+    let terms =
+        RunSpec { order, root, depth, is_program, context_bytes, starts_on_a_page, first_order, withheld };
     let record = RunRecord { terms, progress: Progress { run, actions: Vec::new() } };
     let stored = async {
         for input in inputs.into_iter().filter(|_| thread != owner.id) {

@@ -52,6 +52,10 @@ impl Finder {
         is_new
     }
 
+    pub fn exposed(&self) -> impl Iterator<Item = String> {
+        self.secrets.iter().map(|secret| secret.expose_secret().to_owned())
+    }
+
     /// No secret takes up more of a text than this.
     pub fn max_match_bytes(&self) -> usize {
         self.automaton().max_pattern_len() * MAX_ESCAPE_GROWTH

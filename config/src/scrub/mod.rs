@@ -104,6 +104,11 @@ impl Scrubber {
         self.finders().is_empty()
     }
 
+    /// The secrets of this scope, for another scrubber that is to mask them too.
+    pub fn exposed(&self) -> Vec<String> {
+        self.finders().iter().flat_map(|finder| finder.exposed()).collect()
+    }
+
     pub fn finds_any_in(&self, text: &str) -> bool {
         !find(&self.finders(), text).is_empty()
     }

@@ -81,6 +81,8 @@ pub struct Prompt<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
     pub messages: Vec<Message<'a>>,
+    /// These are masked in the messages, and if there are any, pictures are left out.
+    pub withheld: &'a Scrubber,
 }
 
 /// What all runs share for each server that they ask.
@@ -246,7 +248,7 @@ mod tests {
         let sent = |settings: &ModelSettings, texts: &[&str]| {
             let model = Models::new(Scrubber::default()).model("default", settings).unwrap();
             let messages = texts.iter().copied().map(Message::User).collect();
-            let prompt = Prompt { system: "Browse", tools: &[], messages };
+            let prompt = Prompt { system: "Browse", tools: &[], messages, withheld: &Scrubber::default() };
             let options = request::options(&prompt, settings, model.adapter, *model.quirks.lock());
             (model.adapter, options.prompt_cache_key)
         };

@@ -13,7 +13,7 @@ use tabherd_config::settings::ModelSettings;
 use super::quirks::ProviderQuirks;
 use super::{Message, Prompt};
 
-const NO_PICTURE: &str = "(A picture is left out, since this model reads text only.)";
+const NO_PICTURE: &str = "(A picture is left out, since this model is shown text only.)";
 
 /// The name to give the library, which takes an ending such as `-max` for a reasoning effort, and cuts it off.
 /// With that hyphen percent-encoded it does not, and the name means the same in an address, where Gemini has
@@ -59,7 +59,7 @@ pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, quirks: Provide
     let mut turns = 0;
     for &message in &prompt.messages {
         let next = match message {
-            Message::User(text) => ChatMessage::user(text),
+            Message::User(text) => ChatMessage::user(&*prompt.withheld.scrub(text)),
             Message::Model(turn) => {
                 turns += 1;
                 let is_plain = turns <= quirks.plain_turns;
@@ -69,12 +69,15 @@ pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, quirks: Provide
                     turn.content.clone()
                 })
             }
-            Message::Picture { .. } if !quirks.takes_images => ChatMessage::user(NO_PICTURE),
+            Message::Picture { .. } if !quirks.takes_images || !prompt.withheld.is_empty() => {
+                ChatMessage::user(NO_PICTURE)
+            }
             Message::Picture { mime, base64 } => {
                 ChatMessage::user(MessageContent::from(ContentPart::from_binary_base64(mime, base64, None)))
             }
             Message::Result { call, text } => {
-                let result = ToolResponse::new(&call.id, text).with_fn_name(&call.tool);
+                let result =
+                    ToolResponse::new(&call.id, prompt.withheld.scrub(text)).with_fn_name(&call.tool);
                 // Gemini wants all results of a turn in one message. Ollama takes only one from each.
                 match messages.last_mut() {
                     Some(last) if last.role == ChatRole::Tool && adapter != AdapterKind::Ollama => {

@@ -6,7 +6,7 @@ use futures::{SinkExt, StreamExt};
 use reqwest::Upgraded;
 use serde_json::{Value, json};
 use tabherd_client::{Endpoint, HeldThread, REQUEST_TIMEOUT};
-use tabherd_config::{ErrorCode, Grants};
+use tabherd_config::{ErrorCode, Grants, Scrubber};
 use tabherd_flow::{Caller, Cause, Failure};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::GateView;
@@ -17,6 +17,8 @@ use tokio_util::codec::{Framed, LinesCodec};
 use super::farm::Farm;
 
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
+/// Masking a shorter secret would garble the refs and numbers that a model works with.
+const MIN_WITHHELD_CHARS: usize = 4;
 
 pub type Session = tabherd_flow::Session<Connection>;
 
@@ -24,15 +26,31 @@ pub struct Connection {
     pub farm: Arc<Farm>,
     pub thread: HeldThread,
     pipe: Framed<Upgraded, LinesCodec>,
+    secrets: Scrubber,
+    /// How many of the secrets the daemon has been told.
+    shared_secrets: usize,
 }
 
 impl Connection {
-    pub async fn start(farm: Arc<Farm>, grants: Grants) -> Result<Self, Failure> {
+    pub async fn start(farm: Arc<Farm>, grants: Grants, secrets: Scrubber) -> Result<Self, Failure> {
         let borrows_logins = grants.profile_from.is_some();
         let new = NewThread { grants, queued: true, borrows_logins, ..NewThread::default() };
         let thread = HeldThread::start(&farm.home, new).await?;
         let pipe = thread.endpoint().open_pipe().await.map_err(anyhow::Error::new)?;
-        Ok(Self { farm, thread, pipe: Framed::new(pipe, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)) })
+        let pipe = Framed::new(pipe, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
+        Ok(Self { farm, thread, pipe, secrets, shared_secrets: 0 })
+    }
+
+    /// Has the daemon keep the attempt's secrets out of its records and away from a goal's model.
+    pub async fn share_secrets(&mut self) -> Result<(), Failure> {
+        let mut secrets = self.secrets.exposed();
+        secrets.retain(|secret| secret.chars().count() >= MIN_WITHHELD_CHARS);
+        if secrets.len() > self.shared_secrets {
+            let path = format!("/threads/{}/secrets", self.thread.credential.id);
+            self.farm.operator().await?.post::<()>(&path, &secrets).await?;
+            self.shared_secrets = secrets.len();
+        }
+        Ok(())
     }
 
     async fn exchange(&mut self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
@@ -54,6 +72,7 @@ impl Connection {
 
 impl Caller for Connection {
     async fn call(&mut self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
+        self.share_secrets().await?;
         let mut reply = self.exchange(tool, arguments).await?;
         while let Some(id) = reply.pending() {
             if !self.farm.options.wait_for_approvals {

@@ -26,6 +26,7 @@ impl Runner<'_> {
         let has_secrets = !self.secrets.is_empty();
         let session = self.session(step);
         session.hand_over().await?;
+        session.caller.share_secrets().await?;
         // What the model is shown is not seen here.
         session.showed_secret |= has_secrets;
         let max_steps = max_steps.map(|most| most as u32);

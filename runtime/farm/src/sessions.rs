@@ -36,7 +36,8 @@ impl<'s> Sessions<'s> {
     }
 
     async fn connect(&self, grants: Grants) -> Result<Session, Failure> {
-        Ok(Session::new(Connection::start(self.farm.clone(), grants).await?, self.secrets.clone()))
+        let connection = Connection::start(self.farm.clone(), grants, self.secrets.clone()).await?;
+        Ok(Session::new(connection, self.secrets.clone()))
     }
 
     /// Starts an agent's thread, unless it has one.

@@ -76,6 +76,11 @@ pub fn routes(api: &mut Api) {
     api.get("/tokens", list, "List the threads");
     api.post("/tokens", create, "Make a thread, and show its token once");
     api.delete("/tokens/{id}", revoke, "Revoke a token");
+    api.post(
+        "/threads/{id}/secrets",
+        add_secrets,
+        "Keep texts out of a thread's records and its runs' prompts",
+    );
     api.post("/threads/{id}/stop", stop, "Hold all calls of a thread and its children");
     api.post("/threads/{id}/resume", resume, "Resume a stopped thread and its children");
 }
@@ -134,6 +139,19 @@ fn terms(new: &NewThread) -> String {
         .chain(expiry)
         .chain(new.project_key.then(|| "project key".to_owned()))
         .join("; ")
+}
+
+async fn add_secrets(
+    daemon: State,
+    Path(id): Path<ThreadId>,
+    Body(secrets): Body<Vec<String>>,
+) -> ApiResult<()> {
+    let thread = daemon.services.threads.get(id).ok_or(ThreadError::Unknown(id))?;
+    if thread.secrets().is_empty() {
+        daemon.services.audit.redact_with(id, thread.secrets());
+    }
+    secrets.into_iter().for_each(|secret| thread.secrets().add(&secret.into()));
+    Ok(Json(()))
 }
 
 async fn stop(daemon: State, Path(id): Path<ThreadId>, Query(options): Query<StopOptions>) -> ApiResult<()> {

@@ -75,6 +75,35 @@ async fn a_goal_is_learnt_once_replayed_and_healed_but_its_checks_stay() {
 }
 
 #[tokio::test]
+async fn a_secret_that_a_page_shows_reaches_neither_the_model_nor_the_audit_log() {
+    let model = Model::start(|turn, last| match turn {
+        0 => Move::Calls(vec![
+            ("browser_screenshot", json!({})),
+            ("browser_click", json!({"ref": last.ref_of("Key [secret]")})),
+            ("browser_wait", json!({"text": "Opened"})),
+        ]),
+        _ => Move::finish("Opened"),
+    })
+    .await;
+    let daemon = model.daemon().await;
+    let shown = "<button id=key onclick='this.after(`Opened`)'></button>
+        <script>key.textContent = `Key ${new URLSearchParams(location.search).get('key')}`</script>";
+    daemon.site.page_at("/", shown);
+    let text = "vars.key.env = 'SHOP_SECRET'
+        steps = [{ open = '/keys/${key}' }, { expect.status = 404 }, { open = '/?key=${key}' }]
+        goal = 'Open the key'";
+    ended(&farm(&daemon, text, &[]).await, 0, "1 passed");
+    let (asked, audit) = (json!(model.asked()).to_string(), daemon.cli(&["audit", "--json"]).await);
+    assert!(
+        asked.contains("Key [secret]") && !asked.contains("s3cret") && !asked.contains("base64"),
+        "{asked}"
+    );
+    assert!(audit.contains("/keys/[secret]") && !audit.contains("s3cret"), "{audit}");
+    assert!(written(&daemon, "shop.saved.toml").contains("Key ${key}"));
+    ended(&farm(&daemon, text, &["--no-model"]).await, 0, "1 passed");
+}
+
+#[tokio::test]
 async fn the_models_word_passes_no_check_and_its_gates_hold() {
     let model = Model::start(|turn, last| match last.text.contains("Goal: Pay") {
         true if turn == 0 => Move::call("browser_click", json!({"ref": last.ref_of("Pay now")})),
