@@ -151,6 +151,40 @@ async fn an_address_with_a_command_and_a_nonce_asks_however_it_is_reached() {
 }
 
 #[tokio::test]
+async fn a_get_that_is_a_command_asks_without_a_nonce() {
+    for script in ["fetch('/write?op=toggle&id=5')", "location = '/write?delete=5'"] {
+        let (daemon, ada, page) = harmless(script).await;
+        let pending = ada.click(&page.ref_of("Next")).await;
+        assert_eq!(written(&daemon), 0, "{script}");
+        daemon.allow(&ada, pending, "request").await.ok();
+        assert_eq!(written(&daemon), 1, "{script}");
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_only_fetches_its_confirmation_asks_once() {
+    let question = "Delete it for good? <form method=post><button>Yes</button></form>";
+    let fetches =
+        "fetch('/things/5/delete').then(r => r.text()).then(html => { d.innerHTML = html; d.showModal() })";
+    let html = format!(
+        "<a href=/delete/5>Delete one</a> <button onclick=\"{fetches}\">Delete</button><dialog id=d></dialog>"
+    );
+    for control in ["link \"Delete one\"", "button \"Delete\""] {
+        let (daemon, ada, page) = open(&html).await;
+        ["/delete/5", "/things/5/delete"]
+            .into_iter()
+            .for_each(|path| drop(daemon.site.page_at(path, question)));
+        let yes = daemon.allow(&ada, ada.click(&page.ref_of(control)).await, "action").await.ref_of("Yes");
+        ada.click(&yes).await.ok();
+        assert_eq!(
+            daemon.site.requests().iter().filter(|seen| seen.method == "POST").count(),
+            1,
+            "{control}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_service_worker_runs_and_its_own_writes_are_held() {
     let (daemon, ada, _) = harmless("").await;
     let html = "<button onclick=\"navigator.serviceWorker.controller.postMessage('go')\">Next</button>

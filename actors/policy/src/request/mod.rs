@@ -1,5 +1,6 @@
 //! Tells a request or a socket message that is known to read from one that may change something.
 
+mod address;
 mod graphql;
 mod payload;
 mod shape;
@@ -46,7 +47,7 @@ pub struct Write {
     pub suspected_effect: Option<Effect>,
     /// By which a request that the page repeats by itself is known. `None` if this one is surely no such.
     pub fingerprint: Option<u64>,
-    /// It is a plain POST without credentials, and holds nothing that the agent typed.
+    /// It is a plain POST or GET without credentials, and holds nothing that the agent typed.
     pub is_anonymous: bool,
     /// Nothing in it suggests a change, so a person may vouch that it only reads.
     pub may_only_read: bool,
@@ -82,6 +83,8 @@ struct Reading<'a> {
     /// The segments of the path that are no ids, last first.
     segments: Vec<Identifier>,
     graphql: Option<GraphQl>,
+    /// What the agent has typed, if it is long enough to be recognised.
+    typed: Vec<&'a str>,
     carries_typed: bool,
 }
 
@@ -110,6 +113,7 @@ impl Request<'_> {
     pub fn as_write(&self, typed: &[String]) -> Option<Write> {
         let is_plain_get = self.method == "GET"
             && self.url.query().is_none()
+            && !matches!(self.resource_type, "Document" | "XHR" | "Fetch")
             && !METHOD_OVERRIDES.iter().any(|it| self.headers.contains_key(*it));
         if is_plain_get || self.resource_type == "CSPViolationReport" {
             return None;
@@ -120,13 +124,14 @@ impl Request<'_> {
 }
 
 impl<'a> Reading<'a> {
-    fn of(request: &'a Request<'a>, typed: &[String]) -> Self {
+    fn of(request: &'a Request<'a>, typed: &'a [String]) -> Self {
         let payload = Payload::of(request);
         let fields = || request.url.query_pairs().into_owned().chain(payload.fields.iter().cloned());
         let in_header = METHOD_OVERRIDES.iter().find_map(|name| request.headers.get(*name).cloned());
         let method =
             in_header.or_else(|| fields().find(|(name, _)| name == "_method").map(|(_, value)| value));
         let typed = typed.iter().filter(|text| text.chars().count() >= MIN_TYPED_CHARS);
+        let typed: Vec<&str> = typed.map(|text| text.trim()).collect();
         let segments = request
             .url
             .path()
@@ -142,9 +147,8 @@ impl<'a> Reading<'a> {
             operations,
             segments: segments.map(Identifier::of).collect(),
             graphql: GraphQl::of(request.body, &payload),
-            carries_typed: typed
-                .into_iter()
-                .any(|text| fields().any(|(_, value)| value.contains(text.trim()))),
+            carries_typed: typed.iter().any(|text| fields().any(|(_, value)| value.contains(text))),
+            typed,
             payload,
         }
     }
@@ -184,7 +188,8 @@ impl<'a> Reading<'a> {
     fn is_known_to_read(&self) -> bool {
         match &*self.method {
             "GET" | "HEAD" | "OPTIONS" if self.request.method == self.method => {
-                return !self.is_command_with_nonce();
+                let is_a_command = || address::is_a_command(self.request, &self.operations, &self.typed);
+                return !(self.is_command_with_nonce() || self.method == "GET" && is_a_command());
             }
             "GET" | "HEAD" | "OPTIONS" => return true,
             "POST" | "PROPFIND" | "REPORT" | "SEARCH" | "QUERY" => {}
@@ -203,7 +208,7 @@ impl<'a> Reading<'a> {
         {
             return true;
         }
-        if self.verb_effect(usize::MAX).is_some() || is_bare && self.carries_typed {
+        if self.verb_effect(usize::MAX).is_some() || is_bare && self.carries_typed || self.belies_its_name() {
             return false;
         }
         // As in `/search/users`. Earlier in a path, a word may be the name of someone's project.
@@ -217,6 +222,28 @@ impl<'a> Reading<'a> {
                 Identifier::reads_as_operation
             });
         self.keeps_alive() || self.is_named(Identifier::only_inspects) || reads && self.sql_effect().is_none()
+    }
+
+    /// Whether its fields say that it writes, whatever it is called: `save=true` to `/preview`, or a title to `/poll`.
+    fn belies_its_name(&self) -> bool {
+        let fields = || self.payload.fields.iter().map(|(name, value)| (name.to_lowercase(), value));
+        let has_flag = fields().any(|(name, value)| {
+            matches!(&*name, "save" | "persist" | "commit" | "create" | "publish" | "delete" | "remove")
+                && matches!(&**value, "true" | "1" | "on" | "yes")
+        });
+        // `/users/list` lists users, but `/boards/5/list` may make a list.
+        let mut before = self.request.url.path().trim_end_matches('/').rsplit('/').skip(1);
+        let is_of_things =
+            before.next().is_some_and(|it| it.len() > 3 && it.chars().all(char::is_alphabetic));
+        let is_given_a_name = |(name, value): (String, &String)| {
+            matches!(&*name, "name" | "title" | "label" | "description" | "question")
+                && self.typed.iter().any(|text| value.contains(text))
+        };
+        has_flag
+            || self.operations.is_empty()
+                && self.segments.first().is_some_and(Identifier::is_a_made_thing)
+                && !is_of_things
+                && fields().any(is_given_a_name)
     }
 
     /// An address that acts. A page's own address needs a nonce only to act, so there any command counts
@@ -272,10 +299,14 @@ impl<'a> Reading<'a> {
             effect,
             suspected_effect,
             fingerprint: shape::fingerprint(request, method, telling).filter(|_| !self.carries_typed),
-            is_anonymous: is_post
-                && !self.carries_typed
-                && !self.has_credentials()
-                && request.resource_type != "Document",
+            is_anonymous: !self.carries_typed
+                && match (&**method, request.resource_type) {
+                    (_, "Document") => false,
+                    // A tracker's picture may be called anything, and has the tracker's own cookies.
+                    ("GET", "Image" | "Script") => !request.carries_token(),
+                    ("GET" | "POST", _) => !self.has_credentials(),
+                    _ => false,
+                },
             may_follow_its_control: effect.is_none() && self.hints_at_reading(),
             may_be_routine: is_heartbeat
                 || says_nothing_worse && self.segments.iter().any(Identifier::plainly_reads),

@@ -21,7 +21,17 @@ fn write(line: &str, body: &str) -> Write {
 fn these_are_known_to_read() {
     for (line, body) in [
         ("GET /items?page=2&sort=created&pageToken=abc", ""),
-        ("GET /items?action=delete&id=5", ""),
+        ("PAGE GET /items/5/delete/?next=/items", ""),
+        ("PAGE GET /docs/Map/delete?lang=en", ""),
+        ("PAGE GET /news/remove-stains-from-wool/2031", ""),
+        ("PAGE GET /archive/2024", ""),
+        ("PAGE GET /plugins?activate=true&deleted=1", ""),
+        ("PAGE GET /wiki?title=Tea&action=edit", ""),
+        ("GET /icons/delete.svg?v=3", ""),
+        ("GET /items/5/delete-form", ""),
+        ("GET /items/create", ""),
+        ("GET /settings", ""),
+        ("GET /ada/tea/commit/5", ""),
         ("GET /ajax?action=fetch-list&_nonce=709cf14885", ""),
         ("PAGE GET /post?action=preview&_nonce=709cf14885", ""),
         ("PAGE GET /lab?token=709cf14885", ""),
@@ -56,6 +66,16 @@ fn these_may_write_and_say_this_of_their_effect() {
         ("PAGE GET /posts?action=frobnicate&csrf=709cf14885", "", None),
         ("GET /items/5/delete?token=709cf14885", "", Some(Delete)),
         ("GET /view?delete=5&sesskey=709cf14885", "", None),
+        ("GET /items?action=delete&id=5", "", Some(Delete)),
+        ("GET /api/items/5/delete", "", Some(Delete)),
+        ("GET /api/toggleLight", "", Some(Edit)),
+        ("GET /cgi-bin/reboot.cgi", "", Some(Other)),
+        ("PAGE GET /todo/delete/5", "", Some(Delete)),
+        ("PAGE GET /delete_user.php?name=ada", "", Some(Delete)),
+        ("PAGE GET /users/disable?user_id=7", "", Some(Edit)),
+        ("PAGE GET /files?op=remove&file=notes.txt", "", Some(Delete)),
+        ("PAGE GET /index.php?del_id=5", "", None),
+        ("POST /rows/preview", r#"{"rows":[1],"commit":true}"#, None),
         ("POST /orders/5/status", "to=shipped", None),
         ("POST /ajax", "action=blacklist&user=5", None),
         ("POST /ajax", "call=filelist&do=delete", Some(Delete)),
@@ -90,6 +110,30 @@ fn a_header_can_change_the_method_and_typed_text_makes_a_heartbeat_an_autosave()
     assert_eq!((overridden.effect, overridden.may_only_read), (Some(Delete), false));
     assert!(judge("POST /ajax", "action=heartbeat&data[content]=Dear+all", &[], &["Dear all"]).is_some());
     assert!(judge("MESSAGE /", "ping", &[], &["ping"]).is_some());
+}
+
+#[test]
+fn typed_text_is_stored_by_an_address_that_adds_and_by_a_thing_that_it_names() {
+    for (line, body, writes) in [
+        ("GET /add?item=green+tea", "", true),
+        ("GET /api?action=rename&to=green+tea", "", true),
+        ("GET /members/add?q=green+tea", "", false),
+        ("GET /add?item=coffee", "", false),
+        ("POST /boards/5/list", "title=green+tea", true),
+        ("POST /api/poll", r#"{"question":"green tea"}"#, true),
+        ("POST /products/list", "name=green+tea", false),
+        ("POST /api/filter", "text=green+tea", false),
+        ("POST /api/search", "name=green+tea", false),
+    ] {
+        assert_eq!(judge(line, body, &[], &["green tea"]).is_some(), writes, "{line} {body}");
+    }
+}
+
+#[test]
+fn a_page_that_a_script_fetches_is_judged_as_a_page() {
+    for header in [("accept", "text/html, application/xhtml+xml"), ("sec-purpose", "prefetch")] {
+        assert_eq!(judge("GET /items/5/delete", "", &[header], &[]), None, "{header:?}");
+    }
 }
 
 #[test]

@@ -23,6 +23,19 @@ const VERBS: [(Effect, &str); 7] = [
     ),
 ];
 
+/// As the name of an address, these act at once. Other verbs mostly open a form, or are nouns as well.
+const COMMANDS: &str = "delete del remove destroy trash purge erase wipe truncate uninstall cancel toggle activate \
+    deactivate enable disable approve reject ban unban restore unpublish unsubscribe revoke";
+/// These do too, where a script calls the address.
+const SCRIPT_COMMANDS: &str = "save set send publish pay buy refund mark vote upvote downvote like unlike follow \
+    unfollow restart reboot shutdown kill";
+/// These do, where the script sends them text.
+const STORING: &str =
+    "add create insert update put write store post submit rename move mkdir exec execute run";
+/// Beside a verb, these name what is shown about it.
+const ABOUT: &str =
+    "confirm confirmation form dialog modal popup page check status state log logs options count";
+
 /// What a write to such a thing does. They alone do not say that the request writes.
 const NOUNS: [(Effect, &str); 3] = [
     (
@@ -43,6 +56,8 @@ const WEAKLY_READING: &str = "get list query find fetch load show view count fil
     history poll refresh readdir exists details";
 /// An operation that ends in one of these reads too, as `userlist` does.
 const READING_ENDINGS: &str = "search list details info preview";
+/// These are also things that people make and name.
+const MADE: &str = "list view filter poll query";
 /// These put something on a list.
 const LISTING: &str = "blacklist whitelist blocklist allowlist denylist wishlist watchlist shortlist waitlist playlist \
     checklist unlist delist relist enlist research";
@@ -104,6 +119,29 @@ impl Identifier {
             named(word).map(|(effect, _)| *effect).or_else(undone)
         };
         self.0.iter().filter_map(effect).max()
+    }
+
+    /// Whether it is one of `verbs`, alone or before its object, as in `deleteUser`.
+    fn is_imperative(&self, verbs: &str) -> bool {
+        self.0.len() <= 2
+            && self.0.first().is_some_and(|word| verbs.split_whitespace().any(|verb| is_form_of(word, verb)))
+            && !(self.reads() || self.has_one_of(ABOUT) || self.keeps_alive())
+    }
+
+    pub fn commands(&self) -> bool {
+        self.is_imperative(COMMANDS)
+    }
+
+    pub fn commands_a_script(&self) -> bool {
+        self.is_imperative(SCRIPT_COMMANDS)
+    }
+
+    pub fn stores(&self) -> bool {
+        self.is_imperative(STORING)
+    }
+
+    pub fn is_a_made_thing(&self) -> bool {
+        self.0.len() == 1 && self.has_one_of(MADE)
     }
 
     pub fn noun_effect(&self) -> Option<Effect> {

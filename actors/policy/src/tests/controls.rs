@@ -95,6 +95,7 @@ fn a_link_asks_only_if_its_address_acts() {
         ("Log In", "/wiki?id=start&do=login&sectok=", false),
         ("Shop Hours", "/plugins?action=activate&plugin=hours&_nonce=709cf1", true),
         ("Delete", "/delete.php?id=7", true),
+        ("Milk", "/todo/toggle/7", true),
         ("Trash", "/post.php?post=7&action=trash&_wpnonce=1f", true),
     ] {
         assert_eq!(asks(Action::Click(&link(name, path))), expected, "{path}");

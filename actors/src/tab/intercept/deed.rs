@@ -11,6 +11,7 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use url::Url;
 
+use super::for_policy;
 use crate::allowance::{Allowance, Change};
 use crate::tab::{Step, TabRef};
 
@@ -237,6 +238,8 @@ impl Deed {
         progress.wrote_from_its_page |= request.document == self.input.document;
         match &request.kind {
             RequestKind::Message { .. } => {}
+            // Without a nonce it may as well have fetched the confirmation.
+            _ if request.method == "GET" && !for_policy(request).carries_token() => {}
             kind if kind.is_document() => progress.has_submitted = true,
             _ => progress.has_fetched = true,
         }

@@ -1,0 +1,63 @@
+//! Tells a GET that is a command by its words alone, as on a site that guards its writes with no nonce.
+
+use super::Request;
+use super::payload::is_operation_key;
+use super::words::Identifier;
+
+/// What the name of a program on a server ends in. Any other ending is a file's, as in `delete.svg`.
+const PROGRAMS: [&str; 9] = ["php", "asp", "aspx", "ashx", "cgi", "jsp", "do", "action", "pl"];
+/// Fields that hold what is searched for.
+const SEARCH_KEYS: [&str; 9] = ["q", "s", "query", "term", "search", "filter", "keyword", "prefix", "like"];
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// A record's number, or its UUID or the like.
+fn is_record(segment: &str) -> bool {
+    is_number(segment)
+        || segment.len() >= 16 && segment.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
+}
+
+/// Also one that a script fetches in place of the browser, or ahead of time.
+fn asks_for_a_page(request: &Request<'_>) -> bool {
+    request.resource_type == "Document"
+        || request.headers.iter().any(|(name, value)| match &**name {
+            "accept" => value.starts_with("text/html"),
+            name => name == "rsc" || name.ends_with("purpose"),
+        })
+}
+
+/// `operations` are those that its query names, and `typed` is what the agent has typed.
+pub(super) fn is_a_command(request: &Request<'_>, operations: &[Identifier], typed: &[&str]) -> bool {
+    let query =
+        request.url.query_pairs().filter(|(name, value)| !value.is_empty() && !is_operation_key(name));
+    let arguments: Vec<_> = query.map(|(name, value)| (name.to_lowercase(), value)).collect();
+    let mut segments = request.url.path().rsplit('/').filter(|segment| !segment.is_empty()).peekable();
+    let names_a_record = segments.next_if(|last| is_record(last)).is_some();
+    let last = segments.next().unwrap_or_default();
+    let (name, is_a_program) = match last.rsplit_once('.') {
+        Some((name, ending)) if PROGRAMS.contains(&ending) => (name, true),
+        Some(_) => ("", false),
+        None => (last, false),
+    };
+    let name = Identifier::of(name);
+    // As in `?delete=5`.
+    let has_flag = arguments.iter().any(|(name, value)| {
+        let flag = Identifier::of(name.strip_suffix("id").unwrap_or(name));
+        flag.word_count() == 1 && flag.commands() && is_record(value)
+    });
+    if asks_for_a_page(request) {
+        // By wide custom `/things/5/delete` is the page that asks whether you are sure.
+        let has_object = names_a_record
+            || arguments.iter().any(|(name, value)| is_a_program || name.ends_with("id") && is_record(value));
+        return has_flag
+            || name.commands() && has_object
+            || !arguments.is_empty() && operations.iter().any(Identifier::commands);
+    }
+    let sends_text = arguments.iter().any(|(name, value)| {
+        !SEARCH_KEYS.contains(&&**name) && typed.iter().any(|text| value.contains(text))
+    });
+    let acts = |it: &Identifier| it.commands() || it.commands_a_script() || sends_text && it.stores();
+    has_flag || acts(&name) || operations.iter().any(acts)
+}
