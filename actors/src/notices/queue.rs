@@ -21,11 +21,15 @@ const PREFIX: &str = "webhook/";
 /// Holds each event that is owed and not yet queued, under its subject.
 const OWED_PREFIX: &str = "webhook-owed/";
 /// For each webhook. Past it the oldest are dropped.
-const MAX_EVENTS: usize = 1000;
+const MAX_BYTES: usize = 256 << 20;
+/// An event counts as at least this, which bounds their number too.
+const MIN_EVENT_BYTES: usize = 2 << 10;
 /// Long enough for a receiver that is down over a weekend.
 const MAX_AGE: Duration = Duration::from_hours(72);
 const MIN_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_hours(1);
+/// The pause after a failure, so that a long queue does not flood a receiver that is down.
+const FAILURE_PAUSE: Duration = Duration::from_millis(100);
 /// How often the store is searched for the events of a node that has died.
 const SCAN_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -47,10 +51,39 @@ struct Delivery {
 /// One webhook's events, as far as this node knows them.
 #[derive(Default)]
 struct Backlog {
-    /// When each is to be tried next, oldest first.
-    due: BTreeMap<String, Instant>,
+    /// Oldest first.
+    events: BTreeMap<String, Waiting>,
+    bytes: usize,
     /// Why the last attempt failed, if it did.
     failure: Option<String>,
+}
+
+struct Waiting {
+    /// When it is to be tried next.
+    due: Instant,
+    bytes: usize,
+}
+
+impl Backlog {
+    /// Adds an event that is due now, unless it is known.
+    fn insert(&mut self, id: String, bytes: usize) {
+        self.events.entry(id).or_insert_with(|| {
+            let bytes = bytes.max(MIN_EVENT_BYTES);
+            self.bytes += bytes;
+            Waiting { due: Instant::now(), bytes }
+        });
+    }
+
+    fn remove(&mut self, id: &str) {
+        self.bytes -= self.events.remove(id).map_or(0, |event| event.bytes);
+    }
+
+    /// Takes out the oldest, if there are too many.
+    fn pop_surplus(&mut self) -> Option<String> {
+        let id = self.events.keys().next().filter(|_| self.bytes > MAX_BYTES)?.clone();
+        self.remove(&id);
+        Some(id)
+    }
 }
 
 pub(super) struct Queue {
@@ -88,17 +121,17 @@ impl Queue {
 
     /// How many events wait, and why the last attempt failed if any do.
     pub fn status(&self, name: &SavedName) -> (usize, Option<String>) {
-        self.backlog(name, |it| (it.due.len(), it.failure.clone().filter(|_| !it.due.is_empty())))
+        self.backlog(name, |it| (it.events.len(), it.failure.clone().filter(|_| !it.events.is_empty())))
     }
 
     async fn add(&self, name: SavedName, id: String, body: String) {
+        let bytes = body.len();
         if let Err(error) = self.sealed.put(&key(&name, &id), &Delivery { body, claim: None }).await {
             return tracing::error!(webhook = %name, reason = error.message, "an event is lost");
         }
-        self.backlog(&name, |it| it.due.insert(id, Instant::now()));
+        self.backlog(&name, |it| it.insert(id, bytes));
         self.added.send_replace(());
-        let surplus = |it: &mut Backlog| (it.due.len() > MAX_EVENTS).then(|| it.due.pop_first()).flatten();
-        while let Some((id, _)) = self.backlog(&name, surplus) {
+        while let Some(id) = self.backlog(&name, Backlog::pop_surplus) {
             self.give_up(&key(&name, &id), "its queue is full").await;
         }
     }
@@ -163,17 +196,18 @@ impl Queue {
         loop {
             if Instant::now() >= next_scan {
                 for id in self.sealed.names(&key(name, "")).await.unwrap_or_default() {
-                    self.backlog(name, |it| *it.due.entry(id).or_insert_with(Instant::now));
+                    self.backlog(name, |it| it.insert(id, 0));
                 }
                 next_scan = Instant::now() + SCAN_INTERVAL;
             }
             let now = Instant::now();
-            let is_due = |(id, due): (&String, &Instant)| (*due <= now).then(|| id.clone());
-            if let Some(id) = self.backlog(name, |it| it.due.iter().find_map(is_due)) {
+            let is_due = |(id, event): (&String, &Waiting)| (event.due <= now).then(|| id.clone());
+            if let Some(id) = self.backlog(name, |it| it.events.iter().find_map(is_due)) {
                 self.attempt(name, &webhook, id).await;
                 continue;
             }
-            let wake = self.backlog(name, |it| it.due.values().copied().fold(next_scan, Instant::min));
+            let wake =
+                self.backlog(name, |it| it.events.values().map(|it| it.due).fold(next_scan, Instant::min));
             drop(tokio::time::timeout_at(wake, added.changed()).await);
         }
     }
@@ -193,15 +227,16 @@ impl Queue {
         match sending.await {
             Err(failure) if age <= MAX_AGE => {
                 tracing::warn!(webhook = %name, event = id, failure, ?backoff, "an event will be sent again");
-                return self.backlog(name, |it| {
-                    it.due.entry(id).and_modify(|due| *due = Instant::now() + backoff);
+                self.backlog(name, |it| {
+                    it.events.entry(id).and_modify(|event| event.due = Instant::now() + backoff);
                     it.failure = Some(failure);
                 });
+                return tokio::time::sleep(FAILURE_PAUSE).await;
             }
             Err(failure) => self.give_up(&key, &failure).await,
             Ok(()) => {}
         }
-        self.backlog(name, |it| it.due.remove(&id));
+        self.backlog(name, |it| it.remove(&id));
     }
 
     /// Gives an event's body, unless it is gone or another node's. The claim lasts past this node's next attempt.
@@ -217,5 +252,19 @@ impl Queue {
         let claimed = sealed::seal(&seal, key, &event)?;
         let won = self.sealed.store.compare_and_swap(key, Some(stored), Some(claimed)).await?;
         Ok(won.then_some(event.body))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backlog_holds_a_large_batch_and_drops_its_oldest_only_past_its_bytes() {
+        let mut backlog = Backlog::default();
+        (0..100_000).for_each(|row| backlog.insert(format!("{row:06}"), 1500));
+        assert_eq!(backlog.pop_surplus(), None);
+        backlog.insert("large".to_owned(), MAX_BYTES - backlog.bytes + 1);
+        assert_eq!([backlog.pop_surplus(), backlog.pop_surplus()], [Some("000000".to_owned()), None]);
     }
 }
