@@ -23,7 +23,7 @@ pub struct Flows {
     /// Look-ups that are timed, one at a time
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(2..))]
     look_ups: u32,
-    /// Rows over which memory is watched, four at a time
+    /// Rows over which memory is watched, four at a time. Each opens its record by address
     #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(10..))]
     rows: u32,
 }
@@ -44,7 +44,7 @@ impl Flows {
         let (look_ups, rows) = (self.look_ups as usize, self.rows as usize);
         let (app, model) = (App::datasette(FIRST + look_ups.max(rows)).await?, clerk().await);
         let daemon = model.daemon().await;
-        let timed = run_batch(&daemon, &app, look_ups, 1).await?;
+        let timed = run_batch(&daemon, &app, ("search", &start_address(&app)), look_ups, 1).await?;
         let bare = time_bare_calls(&daemon, &app, look_ups).await;
         let ratio = timed.intervals.median() / bare.median();
         print_figure("look-ups that were right", timed.right as f64, &format!("of {look_ups}"));
@@ -53,7 +53,8 @@ impl Flows {
         bare.print("its tool calls, over MCP");
         print_figure("the ratio", ratio, &format!("of at most {MAX_COST_RATIO}"));
 
-        let long = run_batch(&daemon, &app, rows, 4).await?;
+        let record = format!("{}/port/ships/${{id}}", app.origin);
+        let long = run_batch(&daemon, &app, ("record", &record), rows, 4).await?;
         print_figure("rows that were right", long.right as f64, &format!("of {rows}"));
         let tenths = [1, 5, 9];
         print_heads(tenths.map(|tenth| format!("after {}", rows / 10 * tenth)));
@@ -72,17 +73,17 @@ fn start_address(app: &App) -> String {
     format!("{}/port/ships?_size=5", app.origin)
 }
 
-/// Filters the table by the name in its goal, and reads that row.
+/// Filters the table by the name in its goal, unless it starts on that record, and reads that row.
 async fn clerk() -> Model {
     let start = Mutex::new(None);
     Model::start(move |turn, last| {
         let start = start.lock().unwrap().get_or_insert(last.clone()).clone();
         let name = start.text.split('"').nth(1).unwrap_or_default();
-        match turn {
-            0 => {
+        match (turn, start.text.contains("combobox")) {
+            (0, true) => {
                 Move::call("browser_select", json!({"ref": start.refs_of("combobox")[0], "values": ["name"]}))
             }
-            1 => Move::call(
+            (1, true) => Move::call(
                 "browser_fill",
                 json!({"ref": start.refs_of("textbox")[0], "text": name, "submit": true}),
             ),
@@ -96,14 +97,20 @@ async fn clerk() -> Model {
     .await
 }
 
-async fn run_batch(daemon: &Daemon, app: &App, rows: usize, jobs: usize) -> Outcome<Batch> {
+async fn run_batch(
+    daemon: &Daemon,
+    app: &App,
+    (flow, start): (&str, &str),
+    rows: usize,
+    jobs: usize,
+) -> Outcome<Batch> {
     let file = daemon.scratch().join("ships.csv");
     fs::write(
         &file,
         (FIRST..FIRST + rows).fold("ship,id\n".to_owned(), |all, id| all + &format!("Ship {id},{id}\n")),
     )?;
-    let mut command = daemon.command(&["run", "How many tons has \"${ship}\"?", "--flow", "tons", "--json"]);
-    command.args(["--site", &app.origin, "--url", &start_address(app), "--jobs", &jobs.to_string()]);
+    let mut command = daemon.command(&["run", "How many tons has \"${ship}\"?", "--flow", flow, "--json"]);
+    command.args(["--site", &app.origin, "--url", start, "--jobs", &jobs.to_string()]);
     let mut process =
         command.arg("--each").arg(&file).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut lines = BufReader::new(process.stdout.take().ok_or("it has no stdout")?).lines();
