@@ -51,6 +51,11 @@ impl Process {
         self.command.contains("--type=renderer")
     }
 
+    pub fn is_stopped(&self) -> bool {
+        let state = Command::new("ps").args(["-o", "stat=", "-p", &self.pid.to_string()]).output().unwrap();
+        state.stdout.trim_ascii().starts_with(b"T")
+    }
+
     /// Says whether it was still there.
     pub fn signal(&self, signal: Signal) -> bool {
         Pid::from_raw(self.pid.cast_signed()).is_some_and(|pid| kill_process(pid, signal).is_ok())

@@ -112,6 +112,11 @@ pub trait RequestInterceptor: Send + Sync {
         false
     }
 
+    /// Whether a call or a person is at work in the page.
+    fn is_in_use(&self) -> bool {
+        true
+    }
+
     /// Wakes the owner, even if no call is running, for a popup, a download, a navigation, a write to storage, or
     /// the loss of the page.
     fn notify_changed(&self) {}

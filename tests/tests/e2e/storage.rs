@@ -6,7 +6,7 @@ use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
 use axum::response::Redirect;
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Daemon, LOCAL, Site, Tester, eventually, full_browser};
+use tabherd_tests::{Agent, Daemon, LOCAL, Process, Site, Tester, eventually, full_browser};
 
 use crate::checkpoints::{end_all, wait_for};
 
@@ -356,6 +356,26 @@ async fn a_sign_in_is_stored_beside_a_flood_of_writes() {
     park(&daemon).await;
     ada.navigate(&who).await.lacks("local storage item");
     wait_for(&ada, "local bob, session bob.").await;
+}
+
+#[tokio::test]
+async fn a_page_that_floods_its_storage_is_throttled_beside_another_agent_and_loses_nothing() {
+    let daemon = Daemon::start().await;
+    let (ada, bob) = (daemon.agent("ada", LOCAL).await, daemon.agent("bob", LOCAL).await);
+    bob.goto("<h1>Quiet</h1>").await.ok();
+    let quiet = daemon.renderers();
+    let html = "<button onclick=\"localStorage.user = 'ada'; this.after('Saved')\">Save</button><script>
+        let round = 0; setInterval(() => localStorage.big = String(round++ % 10).repeat(1 << 20), 100)</script>";
+    let save = ada.goto(html).await.ref_of("Save");
+    let stopped = || daemon.renderers().into_iter().find(Process::is_stopped);
+    eventually("its renderer is stopped", async || {
+        stopped().inspect(|process| assert!(!quiet.contains(process))).is_some()
+    })
+    .await;
+    ada.click(&save).await.shows("Saved").lacks("reopened");
+    park(&daemon).await;
+    ada.navigate(&serve_who(&daemon.site)).await.lacks("local storage item");
+    wait_for(&ada, "local ada,").await;
 }
 
 #[tokio::test]

@@ -259,6 +259,10 @@ impl RequestInterceptor for TabInterceptor {
         self.is_with_agent() && self.tab.time_since_return().is_none_or(|since| since >= span)
     }
 
+    fn is_in_use(&self) -> bool {
+        self.tab.calls() > 0 || self.tab.state().is_operated_by_person()
+    }
+
     fn notify_changed(&self) {
         self.tab.notify_changed();
     }

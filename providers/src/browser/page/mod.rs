@@ -102,6 +102,7 @@ pub(crate) struct State {
     page_events: Vec<PageEvent>,
     network: network::requests::NetworkState,
     settle: lifecycle::settle::SettleState,
+    throttle: lifecycle::throttle::Throttle,
     logs: read::console::Logs,
     scanned_sheets: read::stylesheets::ScannedSheets,
     request_log: network::log::RequestLog,
@@ -290,7 +291,7 @@ impl Shared {
         timeout: Duration,
         answer: impl Future<Output = PageResult<T>>,
     ) -> PageResult<T> {
-        let mut answer = pin!(answer);
+        let (mut answer, mut sparing) = (pin!(answer), pin!(self.spare_after(lifecycle::throttle::PATIENCE)));
         let mut deadline = Instant::now() + timeout;
         loop {
             let changed = self.changed.notified();
@@ -301,6 +302,7 @@ impl Shared {
                 result = &mut answer => return result.map_err(|error| self.loss().map_or(error, PageError::Lost)),
                 () = async {}, if blocked.is_err() => blocked?,
                 () = changed => {}
+                never = &mut sparing => match never {},
                 () = sleep_until(deadline), if !fetching => {
                     self.context.browser.check_liveness().await;
                     self.lose(PageLoss::Hung);

@@ -221,8 +221,9 @@ impl Shared {
         if let Some((frame, unsent)) = state.frames.numbered_mut(document.frame).zip(envelope.unsent_input) {
             frame.unsent_input = unsent;
         }
-        let origin = state.frames.holding(document).map(|frame| frame.origin.clone());
-        if let Some((origin, sheets)) = origin.zip(envelope.sheets) {
+        if let Some(sheets) = envelope.sheets
+            && let Some(origin) = state.frames.holding(document).map(|frame| frame.origin.clone())
+        {
             state.scanned_sheets.add(origin, sheets);
         }
         if envelope.cookies_changed {

@@ -5,3 +5,4 @@ pub mod navigation;
 pub mod processes;
 pub mod settle;
 pub mod setup;
+pub mod throttle;

@@ -21,7 +21,7 @@ pub(crate) fn note_request(frames: &mut Frames, frame: &str, request: &str) {
 }
 
 impl Shared {
-    async fn processes(&self) -> BTreeSet<u32> {
+    pub(super) async fn processes(&self) -> BTreeSet<u32> {
         // The frames of one session are in one process.
         let unknown: Vec<_> = {
             let frames = &self.state().frames;

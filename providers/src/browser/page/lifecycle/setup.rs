@@ -104,6 +104,7 @@ impl Page {
                 page_events: Vec::new(),
                 network: Default::default(),
                 settle: Default::default(),
+                throttle: Default::default(),
                 logs: Default::default(),
                 scanned_sheets: Default::default(),
                 request_log: Default::default(),

@@ -19,6 +19,7 @@ use url::Url;
 
 use super::events::frames_with_storage;
 use crate::browser::page::frames::{DocumentId, MAIN};
+use crate::browser::page::lifecycle::throttle::PATIENCE;
 use crate::browser::page::script_calls::script_failure;
 use crate::browser::page::{Page, Point, Shared, State};
 use crate::browser::script::{WORLD, storage_call};
@@ -119,6 +120,7 @@ impl Shared {
                 Err(error?.unwrap_or_else(|| ErrorCode::Timeout.because("The page's storage was not read in time.").into()))
             }
             read = self.evaluate_raw(document, &script) => read.map(StorageSnapshot),
+            never = self.spare_after(if whole { Duration::ZERO } else { PATIENCE }) => match never {},
         }
     }
 

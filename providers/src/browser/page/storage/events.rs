@@ -2,6 +2,7 @@
 //!
 //! The browser reports each write to local and session storage with its old and its new value. A page
 //! that spends its [`ByteBudget`] on that is muted: the events are turned off, and its storage is read instead.
+//! It is also [throttled](crate::browser::page::lifecycle::throttle) meanwhile.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -28,6 +29,8 @@ pub(in crate::browser) const COOKIE_BINDING: &str = "tabherdCookiesChanged";
 pub struct StorageWatch {
     budget: ByteBudget,
     muted: bool,
+    /// Its debt has been cancelled once, since its budget was last full or its documents changed.
+    was_forgiven: bool,
     pub(super) resources: ResourceWatch,
     pub(super) exchanges: Exchanges,
     /// The keys that it has reported writes of.
@@ -35,6 +38,12 @@ pub struct StorageWatch {
     session: BTreeMap<StorageKey, SessionChange>,
     /// The keys that have had a document here since they were last taken.
     pub visited: BTreeSet<StorageKey>,
+}
+
+impl StorageWatch {
+    pub fn is_muted(&self) -> bool {
+        self.muted
+    }
 }
 
 /// What has become of one origin's session storage.
@@ -120,9 +129,10 @@ impl Shared {
         }
     }
 
-    pub(crate) fn on_storage(&self, event: Event<'_>) -> Option<()> {
+    pub(crate) fn on_storage(self: &Arc<Self>, event: Event<'_>) -> Option<()> {
         let bytes = event.json().len();
         let mut state = self.state();
+        state.storage.was_forgiven &= !state.storage.budget.is_full();
         state.storage.budget.spend(bytes);
         let mutes = !state.storage.muted && state.storage.budget.is_spent();
         state.storage.muted |= mutes;
@@ -147,6 +157,7 @@ impl Shared {
             self.mark_unreported(&mut state);
         }
         drop(state);
+        mutes.then(|| self.throttle());
         stirs.then(|| self.interceptor().notify_changed())
     }
 
@@ -164,7 +175,9 @@ impl Shared {
     /// Marks what the present documents may have written. Call it as they come and go: later they cannot say.
     pub(crate) fn mark_documents_changed(&self) {
         self.changes().mark_cookies();
-        self.mark_unreported(&mut self.state());
+        let mut state = self.state();
+        state.storage.was_forgiven = false;
+        self.mark_unreported(&mut state);
     }
 
     /// Takes in a `Clear-Site-Data` header, which the browser acts on with no event of its own.
@@ -198,16 +211,17 @@ impl Page {
         !self.0.state().storage.session.is_empty()
     }
 
-    /// Marks what a muted page may have written. Its events come back on if the next reading is `Whole`,
-    /// or its budget has recovered. Gives the extent to read.
+    /// Marks what a muted page may have written. Its events come back on once its budget has recovered, or
+    /// if the next reading is `Whole` and this was its first burst. Gives the extent to read.
     pub fn poll_storage(&self, extent: Extent) -> Extent {
         let mut state = self.0.state();
         self.0.mark_unreported(&mut state);
-        if !state.storage.muted || extent == Extent::Brief && !state.storage.budget.is_full() {
-            return if state.storage.muted { Extent::Brief } else { Extent::Whole };
+        let StorageWatch { muted, was_forgiven, budget, .. } = &mut state.storage;
+        if !*muted || !budget.is_full() && (extent == Extent::Brief || *was_forgiven) {
+            return if *muted { extent } else { Extent::Whole };
         }
-        state.storage.muted = false;
-        state.storage.budget.forgive();
+        (*muted, *was_forgiven) = (false, true);
+        budget.forgive();
         state.frames.sessions().iter().for_each(|session| session.post(dom_storage::EnableParams {}));
         Extent::Whole
     }
