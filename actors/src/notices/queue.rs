@@ -3,7 +3,7 @@
 //! An event stays until its receiver has answered, so a crash may send it again, under the same id. In a
 //! cluster any node may send it, once it has claimed it with a compare-and-swap.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -53,6 +53,8 @@ struct Delivery {
 struct Backlog {
     /// Oldest first.
     events: BTreeMap<String, Waiting>,
+    /// The same, by when they are due.
+    turns: BTreeSet<(Instant, String)>,
     bytes: usize,
     /// Why the last attempt failed, if it did.
     failure: Option<String>,
@@ -65,17 +67,27 @@ struct Waiting {
 }
 
 impl Backlog {
-    /// Adds an event that is due now, unless it is known.
-    fn insert(&mut self, id: String, bytes: usize) {
-        self.events.entry(id).or_insert_with(|| {
+    /// Adds an event, unless it is known.
+    fn insert(&mut self, id: String, due: Instant, bytes: usize) {
+        self.events.entry(id).or_insert_with_key(|id| {
             let bytes = bytes.max(MIN_EVENT_BYTES);
             self.bytes += bytes;
-            Waiting { due: Instant::now(), bytes }
+            self.turns.insert((due, id.clone()));
+            Waiting { due, bytes }
         });
     }
 
-    fn remove(&mut self, id: &str) {
-        self.bytes -= self.events.remove(id).map_or(0, |event| event.bytes);
+    fn remove(&mut self, id: &str) -> Option<Waiting> {
+        let (id, event) = self.events.remove_entry(id)?;
+        self.bytes -= event.bytes;
+        self.turns.remove(&(event.due, id));
+        Some(event)
+    }
+
+    fn postpone(&mut self, id: String, wait: Duration) {
+        if let Some(event) = self.remove(&id) {
+            self.insert(id, Instant::now() + wait, event.bytes);
+        }
     }
 
     /// Takes out the oldest, if there are too many.
@@ -129,7 +141,7 @@ impl Queue {
         if let Err(error) = self.sealed.put(&key(&name, &id), &Delivery { body, claim: None }).await {
             return tracing::error!(webhook = %name, reason = error.message, "an event is lost");
         }
-        self.backlog(&name, |it| it.insert(id, bytes));
+        self.backlog(&name, |it| it.insert(id, Instant::now(), bytes));
         self.added.send_replace(());
         while let Some(id) = self.backlog(&name, Backlog::pop_surplus) {
             self.give_up(&key(&name, &id), "its queue is full").await;
@@ -188,7 +200,7 @@ impl Queue {
         drop(self.sealed.store.delete(key).await);
     }
 
-    /// Delivers one webhook's events, one at a time and the oldest first, for as long as it is polled.
+    /// Delivers one webhook's events, one at a time as they fall due, for as long as it is polled.
     pub async fn deliver(&self, name: &SavedName, webhook: Webhook) {
         let (mut added, mut next_scan) = (self.added.subscribe(), Instant::now());
         // Its settings may just have been mended.
@@ -196,19 +208,17 @@ impl Queue {
         loop {
             if Instant::now() >= next_scan {
                 for id in self.sealed.names(&key(name, "")).await.unwrap_or_default() {
-                    self.backlog(name, |it| it.insert(id, 0));
+                    self.backlog(name, |it| it.insert(id, Instant::now(), 0));
                 }
                 next_scan = Instant::now() + SCAN_INTERVAL;
             }
-            let now = Instant::now();
-            let is_due = |(id, event): (&String, &Waiting)| (event.due <= now).then(|| id.clone());
-            if let Some(id) = self.backlog(name, |it| it.events.iter().find_map(is_due)) {
-                self.attempt(name, &webhook, id).await;
-                continue;
+            match self.backlog(name, |it| it.turns.first().cloned()) {
+                Some((due, id)) if due <= Instant::now() => self.attempt(name, &webhook, id).await,
+                next => {
+                    let wake = next.map_or(next_scan, |(due, _)| due.min(next_scan));
+                    drop(tokio::time::timeout_at(wake, added.changed()).await);
+                }
             }
-            let wake =
-                self.backlog(name, |it| it.events.values().map(|it| it.due).fold(next_scan, Instant::min));
-            drop(tokio::time::timeout_at(wake, added.changed()).await);
         }
     }
 
@@ -228,7 +238,7 @@ impl Queue {
             Err(failure) if age <= MAX_AGE => {
                 tracing::warn!(webhook = %name, event = id, failure, ?backoff, "an event will be sent again");
                 self.backlog(name, |it| {
-                    it.events.entry(id).and_modify(|event| event.due = Instant::now() + backoff);
+                    it.postpone(id, backoff);
                     it.failure = Some(failure);
                 });
                 return tokio::time::sleep(FAILURE_PAUSE).await;
@@ -262,9 +272,9 @@ mod tests {
     #[test]
     fn a_backlog_holds_a_large_batch_and_drops_its_oldest_only_past_its_bytes() {
         let mut backlog = Backlog::default();
-        (0..100_000).for_each(|row| backlog.insert(format!("{row:06}"), 1500));
+        (0..100_000).for_each(|row| backlog.insert(format!("{row:06}"), Instant::now(), 1500));
         assert_eq!(backlog.pop_surplus(), None);
-        backlog.insert("large".to_owned(), MAX_BYTES - backlog.bytes + 1);
+        backlog.insert("large".to_owned(), Instant::now(), MAX_BYTES - backlog.bytes + 1);
         assert_eq!([backlog.pop_surplus(), backlog.pop_surplus()], [Some("000000".to_owned()), None]);
     }
 }
