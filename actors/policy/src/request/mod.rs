@@ -55,6 +55,8 @@ pub struct Write {
     pub may_follow_its_control: bool,
     /// Some part of its path is named like a read or a heartbeat, which is enough if a page sends it as it starts.
     pub may_be_routine: bool,
+    /// It is a GET without a nonce, which may as well fetch the confirmation of what it names.
+    pub may_only_open: bool,
     /// It holds something that the agent typed.
     pub carries_typed: bool,
     /// Those in its body, but for flags that are off.
@@ -310,6 +312,7 @@ impl<'a> Reading<'a> {
             may_follow_its_control: effect.is_none() && self.hints_at_reading(),
             may_be_routine: is_heartbeat
                 || says_nothing_worse && self.segments.iter().any(Identifier::plainly_reads),
+            may_only_open: method == "GET" && !request.carries_token(),
             carries_typed: self.carries_typed,
             field_names: payload
                 .fields

@@ -29,9 +29,10 @@ const COMMANDS: &str = "delete del remove destroy trash purge erase wipe truncat
 /// These do too, where a script calls the address.
 const SCRIPT_COMMANDS: &str = "save set send publish pay buy refund mark vote upvote downvote like unlike follow \
     unfollow restart reboot shutdown kill";
-/// These do, where the script sends them text.
-const STORING: &str =
-    "add create insert update put write store post submit rename move mkdir exec execute run";
+/// Among those, these are also nouns. With nothing to act on, `/trash` and `/follow_requests` are lists.
+const NOUNS_TOO: &str = "trash ban set pay refund mark vote like follow";
+/// These act where a script sends them text.
+const STORING: &str = "add create insert update write submit rename move mkdir exec execute run";
 /// Beside a verb, these name what is shown about it.
 const ABOUT: &str =
     "confirm confirmation form dialog modal popup page check status state log logs options count";
@@ -72,7 +73,7 @@ const CONNECTING: &str =
 /// After a verb, these make another word of it: `publishing`, `assignment`, `changelog`.
 const ENDINGS: &str = "ers ors ing ings ion ions ment ments able ted ting ance log logs set sets";
 
-fn has(list: &str, word: &str) -> bool {
+pub(super) fn has(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|entry| entry == word)
 }
 
@@ -123,8 +124,9 @@ impl Identifier {
 
     /// Whether it is one of `verbs`, alone or before its object, as in `deleteUser`.
     fn is_imperative(&self, verbs: &str) -> bool {
+        let is_run_together = |word: &str| has(verbs, "delete") && is_form_of(word, "delete");
         self.0.len() <= 2
-            && self.0.first().is_some_and(|word| verbs.split_whitespace().any(|verb| is_form_of(word, verb)))
+            && self.0.first().is_some_and(|word| has(verbs, word) || is_run_together(word))
             && !(self.reads() || self.has_one_of(ABOUT) || self.keeps_alive())
     }
 
@@ -134,6 +136,14 @@ impl Identifier {
 
     pub fn commands_a_script(&self) -> bool {
         self.is_imperative(SCRIPT_COMMANDS)
+    }
+
+    pub fn may_be_a_noun(&self) -> bool {
+        self.0.first().is_some_and(|word| has(NOUNS_TOO, word))
+    }
+
+    pub fn ends_with(&self, word: &str) -> bool {
+        self.0.last().is_some_and(|last| last == word)
     }
 
     pub fn stores(&self) -> bool {

@@ -11,7 +11,6 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use url::Url;
 
-use super::for_policy;
 use crate::allowance::{Allowance, Change};
 use crate::tab::{Step, TabRef};
 
@@ -233,17 +232,16 @@ impl Deed {
     }
 
     /// Says whether this is the first of that shape.
-    pub(super) fn note_sent(&self, shape: &str, request: &Request) -> bool {
+    pub(super) fn note_sent(&self, write: &Write, request: &Request) -> bool {
         let mut progress = self.progress.lock();
         progress.wrote_from_its_page |= request.document == self.input.document;
         match &request.kind {
             RequestKind::Message { .. } => {}
-            // Without a nonce it may as well have fetched the confirmation.
-            _ if request.method == "GET" && !for_policy(request).carries_token() => {}
+            _ if write.may_only_open => {}
             kind if kind.is_document() => progress.has_submitted = true,
             _ => progress.has_fetched = true,
         }
-        progress.sent.insert(shape.to_owned())
+        progress.sent.insert(write.shape.clone())
     }
 
     /// Whether `next` confirms this deed and so shares its permit, which one input at most may. Never for

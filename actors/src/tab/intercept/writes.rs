@@ -114,7 +114,7 @@ impl PendingWrite<'_> {
     /// Notes that it leaves as part of `deed`.
     pub async fn record(&self, deed: &Deed, by: AllowedBy) {
         let Self { tab, request, write, attribution } = self;
-        let is_first = deed.note_sent(&write.shape, request);
+        let is_first = deed.note_sent(write, request);
         // A terminal sends a message for each key.
         if is_first || by != AllowedBy::Terminal {
             self.audit(by);
