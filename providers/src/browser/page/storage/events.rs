@@ -29,7 +29,7 @@ pub(in crate::browser) const COOKIE_BINDING: &str = "tabherdCookiesChanged";
 pub struct StorageWatch {
     budget: ByteBudget,
     muted: bool,
-    /// Its debt has been cancelled once, since its budget was last full or its documents changed.
+    /// It has been unmuted once, since its budget was last full or its documents changed.
     was_forgiven: bool,
     pub(super) resources: ResourceWatch,
     pub(super) exchanges: Exchanges,
@@ -217,11 +217,17 @@ impl Page {
         let mut state = self.0.state();
         self.0.mark_unreported(&mut state);
         let StorageWatch { muted, was_forgiven, budget, .. } = &mut state.storage;
-        if !*muted || !budget.is_full() && (extent == Extent::Brief || *was_forgiven) {
-            return if *muted { extent } else { Extent::Whole };
+        if !*muted {
+            return Extent::Whole;
+        }
+        let has_recovered = budget.is_full();
+        if extent == Extent::Whole {
+            budget.forgive();
+        }
+        if !has_recovered && (extent == Extent::Brief || *was_forgiven) {
+            return extent;
         }
         (*muted, *was_forgiven) = (false, true);
-        budget.forgive();
         state.frames.sessions().iter().for_each(|session| session.post(dom_storage::EnableParams {}));
         Extent::Whole
     }
