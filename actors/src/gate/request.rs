@@ -192,7 +192,7 @@ impl NewGate {
 
     fn view(&self, id: GateId, caller: &Caller, scrubber: &Scrubber) -> GateView {
         let scrubber = scrubber.scoped(Origin::of_address(&self.url));
-        let clean = |text: &str, limit| scrubber.excerpt(text, limit);
+        let clean = |text: &str, limit| scrubber.excerpt(&caller.secrets().scrub(text), limit);
         let max_summary = if self.detached { MAX_DETAIL_BYTES } else { MAX_SUMMARY_BYTES };
         let summary = self.summary.to_string();
         let needs_quotes = |text: &str| !text.is_empty() && exact(text) != text;

@@ -323,6 +323,8 @@ impl<'a> AgentLoop<'a> {
 
     fn record(&mut self, mut action: Action) {
         action.redact(&self.context.run.secrets);
+        // Its elements stay as they are, for the owner to find again.
+        self.context.run.withheld.scrub_in_place(&mut action.words);
         self.journal.unwritten.actions.push(action.clone());
         self.context.change(|progress| progress.actions.push(action));
     }

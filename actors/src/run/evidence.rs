@@ -44,7 +44,8 @@ pub(super) async fn collect(context: &RunContext, worker: &Caller, run: &mut Run
             if run.status == Status::Done {
                 files::await_downloads(context, worker, &reply, &mut run.summary).await;
             }
-            if let Some(jpeg) = reply.image.and_then(|image| BASE64_STANDARD.decode(image.base64).ok()) {
+            let image = reply.image.filter(|_| context.run.withheld.is_empty());
+            if let Some(jpeg) = image.and_then(|image| BASE64_STANDARD.decode(image.base64).ok()) {
                 run.screenshot = kept(runs.infra.outputs.save(run.owner, &format!("{id}.jpg"), jpeg).await);
             }
         }

@@ -19,6 +19,8 @@ use super::farm::Farm;
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 /// Masking a shorter secret would garble the refs and numbers that a model works with.
 const MIN_WITHHELD_CHARS: usize = 4;
+/// Long names and addresses are cut before they are masked, so a long secret is also masked piece by piece.
+const PIECE_CHARS: usize = 20;
 
 pub type Session = tabherd_flow::Session<Connection>;
 
@@ -43,11 +45,11 @@ impl Connection {
 
     /// Has the daemon keep the attempt's secrets out of its records and away from a goal's model.
     pub async fn share_secrets(&mut self) -> Result<(), Failure> {
-        let mut secrets = self.secrets.exposed();
-        secrets.retain(|secret| secret.chars().count() >= MIN_WITHHELD_CHARS);
+        let secrets = self.secrets.exposed();
         if secrets.len() > self.shared_secrets {
             let path = format!("/threads/{}/secrets", self.thread.credential.id);
-            self.farm.operator().await?.post::<()>(&path, &secrets).await?;
+            let texts: Vec<_> = secrets.iter().flat_map(|secret| texts_to_withhold(secret)).collect();
+            self.farm.operator().await?.post::<()>(&path, &texts).await?;
             self.shared_secrets = secrets.len();
         }
         Ok(())
@@ -67,6 +69,15 @@ impl Connection {
         };
         let answer = tokio::time::timeout(REQUEST_TIMEOUT, answered).await.ok().flatten();
         typed_reply(answer.ok_or_else(|| Failure::new(Endpoint::lost_call().message))?).map_err(Failure::new)
+    }
+}
+
+fn texts_to_withhold(secret: &str) -> Vec<String> {
+    let chars: Vec<char> = secret.chars().collect();
+    match chars.len() {
+        ..MIN_WITHHELD_CHARS => Vec::new(),
+        length if length < 2 * PIECE_CHARS => vec![secret.to_owned()],
+        _ => chars.chunks_exact(PIECE_CHARS).chain([&*chars]).map(String::from_iter).collect(),
     }
 }
 
