@@ -77,7 +77,9 @@ fn start_address(app: &App) -> String {
 async fn clerk() -> Model {
     let start = Mutex::new(None);
     Model::start(move |turn, last| {
-        let start = start.lock().unwrap().get_or_insert(last.clone()).clone();
+        let mut start = start.lock().unwrap();
+        start.take_if(|_| turn == 0);
+        let start = start.get_or_insert(last.clone());
         let name = start.text.split('"').nth(1).unwrap_or_default();
         match (turn, start.text.contains("combobox")) {
             (0, true) => {
