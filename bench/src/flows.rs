@@ -44,7 +44,8 @@ impl Flows {
         let (look_ups, rows) = (self.look_ups as usize, self.rows as usize);
         let (app, model) = (App::datasette(FIRST + look_ups.max(rows)).await?, clerk().await);
         let daemon = model.daemon().await;
-        let timed = run_batch(&daemon, &app, ("search", &start_address(&app)), look_ups, 1).await?;
+        let timed =
+            run_batch(&daemon, &app, ("search", "${ship}", &start_address(&app)), look_ups, 1).await?;
         let bare = time_bare_calls(&daemon, &app, look_ups).await;
         let ratio = timed.intervals.median() / bare.median();
         print_figure("look-ups that were right", timed.right as f64, &format!("of {look_ups}"));
@@ -54,8 +55,9 @@ impl Flows {
         print_figure("the ratio", ratio, &format!("of at most {MAX_COST_RATIO}"));
 
         let record = format!("{}/port/ships/${{id}}", app.origin);
-        let long = run_batch(&daemon, &app, ("record", &record), rows, 4).await?;
+        let long = run_batch(&daemon, &app, ("record", "Ship ${id}", &record), rows, 4).await?;
         print_figure("rows that were right", long.right as f64, &format!("of {rows}"));
+        print_figure("rows that asked the model", long.with_model as f64, "");
         let tenths = [1, 5, 9];
         print_heads(tenths.map(|tenth| format!("after {}", rows / 10 * tenth)));
         for (at, gauge) in
@@ -63,8 +65,8 @@ impl Flows {
         {
             print_row(gauge, tenths.map(|tenth| long.memory.get(tenth - 1).map_or(f64::NAN, |it| it[at])));
         }
-        let holds =
-            (timed.right, timed.with_model, long.right) == (look_ups, 1, rows) && ratio <= MAX_COST_RATIO;
+        let holds = (timed.right, timed.with_model, long.right, long.with_model) == (look_ups, 1, rows, 1)
+            && ratio <= MAX_COST_RATIO;
         Ok(if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
@@ -102,7 +104,7 @@ async fn clerk() -> Model {
 async fn run_batch(
     daemon: &Daemon,
     app: &App,
-    (flow, start): (&str, &str),
+    (flow, ship, start): (&str, &str, &str),
     rows: usize,
     jobs: usize,
 ) -> Outcome<Batch> {
@@ -111,7 +113,8 @@ async fn run_batch(
         &file,
         (FIRST..FIRST + rows).fold("ship,id\n".to_owned(), |all, id| all + &format!("Ship {id},{id}\n")),
     )?;
-    let mut command = daemon.command(&["run", "How many tons has \"${ship}\"?", "--flow", flow, "--json"]);
+    let goal = format!("How many tons has \"{ship}\"?");
+    let mut command = daemon.command(&["run", &goal, "--flow", flow, "--json"]);
     command.args(["--site", &app.origin, "--url", start, "--jobs", &jobs.to_string()]);
     let mut process =
         command.arg("--each").arg(&file).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
