@@ -19,7 +19,6 @@ use url::Url;
 
 use super::events::frames_with_storage;
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::page::lifecycle::throttle::PATIENCE;
 use crate::browser::page::script_calls::script_failure;
 use crate::browser::page::{Page, Point, Shared, State};
 use crate::browser::script::{WORLD, storage_call};
@@ -31,6 +30,8 @@ pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
 const FOREIGN_SITE: &str = "http://tabherd.localhost";
 /// How long reading storage may take. A page can hold up a database for ever without having hung.
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a brief reading waits for a throttled page, before the page is let run to answer in time.
+const BRIEF_PATIENCE: Duration = Duration::from_secs(3);
 /// How long putting an origin's storage back may take. Only our own script runs meanwhile.
 const SEED_TIMEOUT: Duration = Duration::from_secs(45);
 /// A brief reading leaves out values that are longer.
@@ -120,7 +121,7 @@ impl Shared {
                 Err(error?.unwrap_or_else(|| ErrorCode::Timeout.because("The page's storage was not read in time.").into()))
             }
             read = self.evaluate_raw(document, &script) => read.map(StorageSnapshot),
-            never = self.spare_after(if whole { Duration::ZERO } else { PATIENCE }) => match never {},
+            never = self.spare_after(if whole { Duration::ZERO } else { BRIEF_PATIENCE }) => match never {},
         }
     }
 
