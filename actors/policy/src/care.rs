@@ -7,7 +7,7 @@ use url::Url;
 use super::control::{
     COMMAND_WORDS, Key, Labels, form_write, is_choice, is_search_box, link_write, prompt_of, visible_fields,
 };
-use super::request::{names_a_token, statement_effect};
+use super::request::{may_command_a_record, names_a_token, statement_effect};
 use super::words::Words;
 
 /// In order of how much care it takes.
@@ -164,5 +164,8 @@ fn link_acts(control: &Control, href: &str) -> bool {
     let labels = Labels::of(control);
     // No link signs in: it leads to the form.
     let is_named = labels.name.count() <= COMMAND_WORDS && !labels.name.speak_of_signing_in();
-    link_write(href).is_some() || (carries || hands_off) && is_named && does_a_deed(control, &labels)
+    let may_write_by_get = control.unguarded && Url::parse(href).is_ok_and(|url| may_command_a_record(&url));
+    may_write_by_get
+        || link_write(href).is_some()
+        || (carries || hands_off) && is_named && does_a_deed(control, &labels)
 }

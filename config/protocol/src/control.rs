@@ -11,6 +11,8 @@ pub struct Control {
     pub hints: Vec<String>,
     /// Where it leads, if it is a link that really navigates. `#` and `javascript:` do not.
     pub href: Option<String>,
+    /// It is a link in a page that has no token against forged requests, so its site may well write by GET.
+    pub unguarded: bool,
     pub text_entry: bool,
     pub multiline: bool,
     /// A password or one-time code field.

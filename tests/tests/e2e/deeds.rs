@@ -167,9 +167,9 @@ async fn a_command_that_only_fetches_its_confirmation_asks_once() {
     let fetches =
         "fetch('/things/5/delete').then(r => r.text()).then(html => { d.innerHTML = html; d.showModal() })";
     let html = format!(
-        "<a href=/delete/5>Delete one</a> <button onclick=\"{fetches}\">Delete</button><dialog id=d></dialog>"
+        "<a href=/delete/5>Delete one</a> <a href=/things/5/delete>Delete that</a> <button onclick=\"{fetches}\">Delete</button><dialog id=d></dialog>"
     );
-    for control in ["link \"Delete one\"", "button \"Delete\""] {
+    for control in ["link \"Delete one\"", "link \"Delete that\"", "button \"Delete\""] {
         let (daemon, ada, page) = open(&html).await;
         ["/delete/5", "/things/5/delete"]
             .into_iter()
@@ -182,6 +182,14 @@ async fn a_command_that_only_fetches_its_confirmation_asks_once() {
             "{control}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_link_to_a_confirmation_goes_ahead_where_the_site_guards_its_writes() {
+    let (daemon, ada, page) =
+        open("<input type=hidden name=csrf_token><a href=/things/5/delete>Delete</a>").await;
+    daemon.site.page_at("/things/5/delete", "Are you sure?");
+    ada.click(&page.ref_of("Delete")).await.ok().shows("Are you sure?");
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! Tells a GET that is a command by its words alone, as on a site that guards its writes with no nonce.
 
+use url::Url;
+
 use super::Request;
 use super::payload::is_operation_key;
 use super::words::{Identifier, has};
@@ -29,6 +31,13 @@ fn asks_for_a_page(request: &Request<'_>) -> bool {
         })
 }
 
+/// As in `/things/5/delete`. Where a site guards its writes, that is the page that asks whether you are sure.
+pub(crate) fn may_command_a_record(url: &Url) -> bool {
+    let mut segments = url.path().rsplit('/').filter(|segment| !segment.is_empty());
+    let name = Identifier::of(segments.next().unwrap_or_default());
+    name.word_count() == 1 && name.commands() && segments.next().is_some_and(is_record)
+}
+
 /// `operations` are those that its query names, and `typed` is what the agent has typed.
 pub(super) fn is_a_command(request: &Request<'_>, operations: &[Identifier], typed: &[&str]) -> bool {
     let is_argument = |name: &str| !is_operation_key(name) && !has(LISTING_KEYS, &name.to_lowercase());
@@ -53,7 +62,6 @@ pub(super) fn is_a_command(request: &Request<'_>, operations: &[Identifier], typ
     });
     if asks_for_a_page(request) {
         let is_an_id = |name: &str| Identifier::of(name).ends_with("id");
-        // By wide custom `/things/5/delete` is the page that asks whether you are sure.
         let has_object = record_follows
             || arguments.iter().any(|(name, value)| is_a_program || is_an_id(name) && is_record(value));
         return has_flag

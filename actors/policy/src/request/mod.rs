@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tabherd_config::Effect;
 use url::Url;
 
+pub(crate) use self::address::may_command_a_record;
 use self::graphql::GraphQl;
 use self::payload::{Payload, is_operation_key};
 pub use self::sql::statement_effect;

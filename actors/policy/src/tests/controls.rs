@@ -100,6 +100,15 @@ fn a_link_asks_only_if_its_address_acts() {
     ] {
         assert_eq!(asks(Action::Click(&link(name, path))), expected, "{path}");
     }
+    for (path, expected) in
+        [("/todo/7/toggle", true), ("/todo/7/edit", false), ("/questions/7/delete-branch", false)]
+    {
+        assert_eq!(
+            asks(Action::Click(&Control { unguarded: true, ..link("Milk", path) })),
+            expected,
+            "{path}"
+        );
+    }
 }
 
 #[test]

@@ -15,6 +15,9 @@ import { rowOf, subjectOf } from "../snapshot/rows.js";
 import { isSecret } from "../a11y/secrets.js";
 import { checkedState, valueOf } from "../a11y/states.js";
 
+const FORGERY_TOKEN_SELECTOR =
+  "meta[name*=csrf i],input[type=hidden]:is([name*=csrf i],[name*=xsrf i],[name*=token i],[name*=nonce i])";
+
 const MAX_FORM_FIELDS = 200;
 const MAX_FORM_BUTTONS = 20;
 const MAX_ENCODED_FIELDS = 500;
@@ -48,6 +51,7 @@ export function factsOf(element) {
   const name = page ? "" : accessibleName(control, role);
   const typed = takesText(control);
   const isAnswer = /^(button|link|clickable)$/.test(role) && !page && name.length <= MAX_ANSWER_CHARS;
+  const href = destinationOf(control);
   const box = form ?? closest(control, DIALOG_SELECTOR);
   return {
     role: page ? "document" : role,
@@ -57,7 +61,8 @@ export function factsOf(element) {
       : [...new Set([...hintsOf(control, typed), ...(element === control ? [] : hintsOf(element, false))])].filter(
           (hint) => hint && hint !== name,
         ),
-    href: destinationOf(control),
+    href,
+    unguarded: !!href && !document.querySelector(FORGERY_TOKEN_SELECTOR),
     textEntry: typed,
     multiline: typed && !(control instanceof HTMLInputElement),
     secret: isSecret(control),
