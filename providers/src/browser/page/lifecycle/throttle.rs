@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgid, kill_process};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::browser::page::Shared;
 
@@ -24,6 +24,8 @@ pub struct Throttle {
     is_running: bool,
     /// Each clone spares the page.
     spared: Arc<()>,
+    /// It is about to close, and its last reading has little time.
+    pub spared_until: Option<Instant>,
 }
 
 /// Processes that go on when this is dropped.
@@ -61,7 +63,10 @@ impl Shared {
     }
 
     fn is_in_use(&self) -> bool {
-        let is_spared = Arc::strong_count(&self.state().throttle.spared) > 1;
+        let is_spared = {
+            let Throttle { spared, spared_until, .. } = &self.state().throttle;
+            Arc::strong_count(spared) > 1 || spared_until.is_some_and(|until| Instant::now() < until)
+        };
         is_spared || self.interceptor().is_in_use()
     }
 

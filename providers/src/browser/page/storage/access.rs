@@ -30,8 +30,8 @@ pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
 const FOREIGN_SITE: &str = "http://tabherd.localhost";
 /// How long reading storage may take. A page can hold up a database for ever without having hung.
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long a brief reading waits for a throttled page, before the page is let run to answer in time.
-const BRIEF_PATIENCE: Duration = Duration::from_secs(3);
+/// How long a reading waits for a throttled page, before the page is let run to answer in time.
+const READ_PATIENCE: Duration = Duration::from_secs(3);
 /// How long putting an origin's storage back may take. Only our own script runs meanwhile.
 const SEED_TIMEOUT: Duration = Duration::from_secs(45);
 /// A brief reading leaves out values that are longer.
@@ -121,7 +121,7 @@ impl Shared {
                 Err(error?.unwrap_or_else(|| ErrorCode::Timeout.because("The page's storage was not read in time.").into()))
             }
             read = self.evaluate_raw(document, &script) => read.map(StorageSnapshot),
-            never = self.spare_after(if whole { Duration::ZERO } else { BRIEF_PATIENCE }) => match never {},
+            never = self.spare_after(READ_PATIENCE) => match never {},
         }
     }
 

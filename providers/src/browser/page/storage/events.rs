@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
 use tabherd_config::Origin;
+use tokio::time::Instant;
 
+use super::access::READ_TIMEOUT;
 use super::headers::Exchanges;
 use super::resources::ResourceWatch;
 use crate::browser::cdp::{Event, Session};
@@ -235,6 +237,7 @@ impl Page {
     /// Has the next save read all that this page can have changed, whether or not it was reported.
     pub fn mark_all_storage(&self) {
         let mut state = self.0.state();
+        state.throttle.spared_until = Some(Instant::now() + READ_TIMEOUT);
         let shown = shown_keys(&state);
         for key in &shown {
             let reading = &mut state.storage.session.entry(key.clone()).or_default().reading;
